@@ -1,0 +1,26 @@
+"""Evolves a program with coding agents, and scores it where they cannot reach."""
+
+from importlib import import_module
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from harness.judge.candidate import Candidate as Candidate
+    from harness.judge.candidate import CandidateError as CandidateError
+    from harness.judge.task import Invalid as Invalid
+    from harness.judge.task import Task as Task
+
+# Loaded on demand: sandboxed processes import this package under a problem's own Python,
+# which has none of our dependencies.
+_HOMES = {
+    "Candidate": "harness.judge.candidate",
+    "CandidateError": "harness.judge.candidate",
+    "Invalid": "harness.judge.task",
+    "Task": "harness.judge.task",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'harness' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

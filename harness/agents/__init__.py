@@ -1,0 +1,1 @@
+"""Runs one agent session: the shared machinery, and one small file for each agent."""

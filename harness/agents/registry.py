@@ -1,0 +1,46 @@
+"""From an agent's name, as `--agent` takes it, to the agent."""
+
+import shutil
+from collections.abc import Callable
+
+from harness.agents.aider import Aider
+from harness.agents.claude import Claude
+from harness.agents.command import Cli
+from harness.agents.process import ProcessAgent
+from harness.agents.session import Agent
+from harness.agents.shell import Shell
+from harness.errors import UserError, suggestion
+from harness.manifest import AgentConfig, Manifest
+
+CLIS: dict[str, Callable[[AgentConfig], Cli]] = {"claude": Claude, "aider": Aider}
+
+
+def configuration(name: str, manifest: Manifest) -> AgentConfig:
+    if name in manifest.agents:
+        return manifest.agents[name]
+    kind, _, rest = name.partition(":")
+    if kind != "shell":
+        return AgentConfig(use=kind, model=rest or None)
+    if not rest.strip():
+        raise UserError("--agent shell", "the command is missing", "Write it as shell:COMMAND")
+    return AgentConfig(shell=rest)
+
+
+def find_agent(name: str, manifest: Manifest) -> Agent:
+    config = configuration(name, manifest)
+    if config.use is None:
+        return ProcessAgent(Shell(config))
+    if config.use not in CLIS:
+        remedy = suggestion(config.use, [*CLIS, *manifest.agents, "shell:COMMAND"])
+        raise UserError(f"--agent {name}", f"there is no agent {config.use}", remedy)
+    return ProcessAgent(CLIS[config.use](config))
+
+
+def installed_clis() -> list[str]:
+    return [name for name in CLIS if shutil.which(name)]
+
+
+def free_agent(manifest: Manifest) -> str:
+    """The problem's own agent that can spend nothing: it is given no key."""
+    keyless = [name for name, each in manifest.agents.items() if each.shell and not each.env]
+    return min(keyless, key=lambda name: not manifest.agents[name].model_free, default="tuner")

@@ -1,0 +1,67 @@
+"""What an agent is given for one session, and what it gives back."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from harness.judge.meter import Meter
+from harness.model import Assignment, Changes, Report, Spend, Verdict
+from harness.problem import Frozen
+from harness.problem.edits import EditRules
+from harness.sandbox.owner import Sandbox
+from harness.skills import Skills
+from harness.store.worktree import Worktree
+
+
+@dataclass(frozen=True)
+class Brief:
+    """Everything that differs between sessions. Plain data, so it can go to another machine."""
+
+    assignment: Assignment
+    prompt: str
+    context: dict[str, Any]
+    parent: Changes
+    parent_commit: str
+    inspirations: dict[int, Changes]
+    allowance: Spend
+    skills: Skills
+    restarts: int = 0
+    unfinished: Changes | None = None  # What an interrupted session of this attempt left.
+
+
+@dataclass(frozen=True)
+class Desk:
+    """What one slot's sessions share."""
+
+    root: Path
+    frozen: Frozen
+    rules: EditRules
+    worktree: Worktree
+    sandbox: Sandbox
+
+
+@dataclass(frozen=True)
+class Session:
+    brief: Brief
+    desk: Desk
+    meter: Meter
+
+
+@dataclass(frozen=True)
+class Outcome:
+    report: Report
+    transcript: str
+    changes: Changes
+    seconds: float  # Zero if the session never began.
+    breach: Verdict | None = None
+    interrupted: bool = False
+
+
+class Agent(Protocol):
+    def check(self) -> str:
+        """Raises UserError if it cannot run here; else says in a line what it is and who pays."""
+
+    def work(self, session: Session) -> Outcome: ...
+
+    def recover(self, session: Session) -> Outcome | None:
+        """What this session left at the desk when its driver died, if it began there."""

@@ -1,0 +1,85 @@
+"""Any shell command as an agent."""
+
+import json
+import re
+import shlex
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import BaseModel, Field, ValidationError
+
+from harness.agents.command import Command, Places
+from harness.agents.session import Session
+from harness.folder import TooLarge, read_regular
+from harness.manifest import AgentConfig
+from harness.model import Report, Spend
+from harness.sandbox import system
+from harness.sandbox.launch import Exit
+
+_INTERPRETER = re.compile(r"(python|sh|bash|dash|zsh|node|ruby|perl)[\d.]*")
+_TAIL_CHARACTERS = 600
+
+
+class _Written(BaseModel):
+    summary: str | None = None
+    usd: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+    tokens: int | None = Field(default=None, ge=0, lt=2**53)
+
+
+@dataclass(frozen=True)
+class Shell:
+    config: AgentConfig
+
+    def check(self) -> str:
+        if self.config.model_free:
+            return "a script, not a language model; it costs nothing"
+        return "a shell command; its cost is what it reports"
+
+    def command(self, session: Session, places: Places) -> Command:
+        config = self.config
+        assert config.shell is not None
+        return Command(
+            ["sh", "-c", config.shell],
+            env=system.variables(config.env),
+            read=[*_script(config.shell), *(Path(each).expanduser() for each in config.read)],
+            answers=config.answers if config.tty else None,
+        )
+
+    def report(self, ended: Exit, places: Places) -> Report:
+        written = _Written()
+        with suppress(TooLarge):
+            if file := read_regular(places.report, 1 << 20):
+                written = _parse(file.text)
+        failure = None
+        if ended.returncode:
+            words = (ended.stderr.strip() or ended.stdout.strip())[-_TAIL_CHARACTERS:]
+            failure = f"exit code {ended.returncode}: {words}".removesuffix(": ")
+        summary = (
+            written.summary or (ended.stdout.strip() or ended.stderr.strip())[-_TAIL_CHARACTERS:]
+        )
+        spend = Spend(0.0, 0) if self.config.model_free else Spend(written.usd, written.tokens)
+        return Report(summary, failure, spend)
+
+
+def _parse(text: str) -> _Written:
+    """One bad field must not lose the cost in another."""
+    try:
+        return _Written.model_validate_json(text)
+    except ValidationError as error:
+        bad = {each["loc"][:1] for each in error.errors()}
+        if () in bad:
+            return _Written()
+        return _Written.model_validate(
+            {key: value for key, value in json.loads(text).items() if (key,) not in bad}
+        )
+
+
+def _script(command: str) -> list[Path]:
+    """The script that the command runs, which may be anywhere. No other file that it names."""
+    with suppress(ValueError, IndexError, OSError):
+        words = shlex.split(command)
+        script = Path(words[1] if _INTERPRETER.fullmatch(Path(words[0]).name) else words[0])
+        if script.is_absolute() and script.is_file() and "hidden" not in script.resolve().parts:
+            return [script]
+    return []

@@ -1,0 +1,87 @@
+"""What a session finds in its folders, and the program that it has left there."""
+
+import json
+import shlex
+import sys
+from pathlib import Path
+
+from harness.agents.command import Places
+from harness.agents.session import Session
+from harness.folder import TooLarge, empty, read_regular, write_files
+from harness.model import Changes, File, Files, Verdict, overlay
+from harness.search.prompt import INSPIRATIONS, INTERRUPTED, evaluator_copy
+
+_WHOLE_COPY_FILES = 200  # For a larger seed, another program is shown by its changed files.
+_EVAL_CLIENT = Path(__file__).with_name("eval_client.py")
+
+
+class Workspace:
+    def __init__(self, session: Session) -> None:
+        self.brief, self.desk = session.brief, session.desk
+        self.places, self.problem = Places(self.desk.root), self.desk.frozen.problem
+        evaluator = self.problem.manifest.evaluator
+        self._evaluator = File(self.problem.files[evaluator.file].content)
+        self._copy = (
+            self.places.work / evaluator_copy(evaluator.file) if evaluator.visible else None
+        )
+
+    def lay_out(self) -> dict[str, str]:
+        """Gives the variables that lead the agent to its files."""
+        places = self.places
+        self.desk.worktree.check_out(self._program(), self.brief.parent_commit)
+        others = {
+            f"{INSPIRATIONS}/{number}": each for number, each in self.brief.inspirations.items()
+        }
+        if self.brief.unfinished is not None:
+            others[INTERRUPTED] = self.brief.unfinished
+        seed = self.problem.seed if len(self.problem.seed) <= _WHOLE_COPY_FILES else {}
+        for folder, changes in others.items():
+            write_files(places.work / folder, overlay(seed, changes))
+        empty(places.home)
+        client = shlex.join([sys.executable, "-I", str(_EVAL_CLIENT)])
+        files = {
+            places.prompt.name: File(self.brief.prompt.encode()),
+            "context.json": File(json.dumps(self._context(), indent=1).encode()),
+            "bin/harness": File(f'#!/bin/sh\nexec {client} "$@"\n'.encode(), executable=True),
+        }
+        write_files(places.brief, files)
+        variables = {
+            "HARNESS_PROMPT": places.prompt,
+            "HARNESS_CONTEXT": places.brief / "context.json",
+            "HARNESS_PROBLEM": self.desk.frozen.public,
+            "HARNESS_REPORT": places.report,
+        }
+        if self._copy:
+            write_files(self._copy.parent, {self._copy.name: self._evaluator})
+            self._copy.chmod(0o444)
+            variables["HARNESS_EVALUATOR"] = self._copy
+        return {name: str(path) for name, path in variables.items()}
+
+    def take_over(self) -> None:
+        """For a worktree that a driver before this one laid out."""
+        self.desk.worktree.files = self._program()
+
+    def read(self) -> tuple[Changes, Verdict | None]:
+        changes, breach = self.desk.rules.read(self.desk.worktree, self.brief.parent)
+        if self._copy and (deed := self._tampering(self._copy)):
+            breach = Verdict("disqualified", reason=f"the agent {deed} its copy of the evaluator")
+        return changes, breach
+
+    def _tampering(self, copy: Path) -> str | None:
+        try:
+            found = read_regular(copy, len(self._evaluator.content))
+        except TooLarge:
+            return "changed"
+        if found is None:
+            return "removed or replaced"
+        return None if found.content == self._evaluator.content else "changed"
+
+    def _program(self) -> Files:
+        return overlay(self.problem.seed, self.brief.parent)
+
+    def _context(self) -> dict[str, object]:
+        inspirations = [
+            each | {"path": str(self.places.work / each["path"])}
+            for each in self.brief.context["inspirations"]
+        ]
+        return self.brief.context | {"inspirations": inspirations}

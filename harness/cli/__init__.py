@@ -1,0 +1,71 @@
+"""The `harness` command. Each subcommand is loaded when it is called, so that start-up is quick."""
+
+import os
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from harness.errors import Fault, UserError
+
+# Name: its module in this package, and its line in the help.
+COMMANDS = {
+    "start": ("running", "Begin a search on a problem."),
+    "resume": ("running", "Go on with a run."),
+    "status": ("status", "Say how a run stands."),
+    "runs": ("status", "List the runs."),
+    "attempts": ("review", "List a run's attempts."),
+    "lineages": ("review", "List a run's lineages."),
+    "show": ("review", "Show one attempt in full."),
+    "apply": ("apply", "Write the winning program to a folder."),
+    "eval": ("evaluate", "Score one program."),
+    "skills": ("skills", "List the skills that apply to a problem."),
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        if name not in COMMANDS:
+            return None
+        module = import_module(f"harness.cli.{COMMANDS[name][0]}")
+        commands = (each for each in vars(module).values() if isinstance(each, click.Command))
+        return next(each for each in commands if each.name == name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, line) for name, (_, line) in COMMANDS.items()])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        """The one exit for errors."""
+        try:
+            return super().invoke(ctx)
+        except UserError as error:
+            _fail(error, 2)
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except (Fault, OSError) as error:
+            _fail(error, 1)
+        except (KeyboardInterrupt, click.Abort):
+            sys.exit(130)
+
+
+def _fail(error: Exception, code: int) -> None:
+    from harness.ui.text import inert
+
+    click.echo(f"harness: {inert(str(error))}", err=True)
+    sys.exit(code)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="evolve-harness")
+def main() -> None:
+    """Make a program better with coding agents, and score it where they cannot reach.
+
+    \b
+    Try it, with no model and at no cost:
+      harness start problems/circle_packing
+    """

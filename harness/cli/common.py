@@ -1,0 +1,25 @@
+"""Options and output that commands share."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from harness.ui.text import inert
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
+run_argument = click.argument("run", required=False)
+set_option = click.option(
+    "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Override a key of the manifest."
+)
+sandbox_option = click.option(
+    "--sandbox",
+    type=click.Choice(["on", "none"]),
+    callback=lambda context, parameter, value: value and value == "on",
+    help="With none, agents and candidates can do all that you can.",
+)
+
+
+def emit(value: Any, as_json: bool, as_text: Callable[[Any], str]) -> None:
+    click.echo(json.dumps(value) if as_json else inert(as_text(value)))

@@ -1,0 +1,36 @@
+"""`status` and `runs`."""
+
+import click
+
+from harness.cli.common import emit, json_option, run_argument
+from harness.store.runs import open_run, run_names
+from harness.ui import text, views
+
+
+@click.command()
+@run_argument
+@json_option
+def status(run: str | None, as_json: bool) -> None:
+    """Say how RUN stands, by default the latest."""
+    emit(views.status(open_run(run)), as_json, text.summary)
+
+
+@click.command()
+@json_option
+def runs(as_json: bool) -> None:
+    """List the runs, oldest first."""
+    emit([views.status(open_run(name)) for name in run_names()], as_json, _table)
+
+
+def _table(runs: list[views.View]) -> str:
+    rows = (
+        (
+            each["run"],
+            each["state"],
+            each["attempts"],
+            text.number(each["best"] and each["best"]["score"]),
+            text.spend(**each["spend"]),
+        )
+        for each in runs
+    )
+    return text.table(("run", "state", "attempts", "best", "spend"), rows)

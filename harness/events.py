@@ -1,0 +1,79 @@
+"""Everything that can happen in a run. Stored runs must stay readable: add fields with defaults."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from harness.manifest import Settings
+from harness.model import Assignment, Purpose, SessionResult, Spend, Verdict
+
+
+@dataclass(frozen=True, slots=True)
+class RunStarted:
+    """A driver took the run: at `start`, and at each `resume`."""
+
+    settings: Settings
+    problem: str  # Blob key of the frozen problem's files.
+    seed: str  # Blob key of the seed's files.
+
+
+@dataclass(frozen=True, slots=True)
+class Planned:
+    assignments: tuple[Assignment, ...] = ()
+    pruned: dict[str, str] = field(default_factory=dict)  # Lineage to reason.
+    new_strategies: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class SessionStarted:
+    attempt: int
+    allowance: Spend
+
+
+@dataclass(frozen=True, slots=True)
+class SessionEnded:
+    attempt: int
+    result: SessionResult
+
+
+@dataclass(frozen=True, slots=True)
+class SessionInterrupted:
+    """The session was cut short through no fault of its own, and will be started again."""
+
+    attempt: int
+    result: SessionResult
+
+
+@dataclass(frozen=True, slots=True)
+class AttemptJudged:
+    attempt: int
+    verdict: Verdict
+    commit: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Measured:
+    """Any scoring of an attempt other than the one that gives its verdict."""
+
+    attempt: int
+    purpose: Purpose
+    round: int
+    verdict: Verdict
+
+
+@dataclass(frozen=True, slots=True)
+class RunEnded:
+    state: Literal["finished", "interrupted", "failed"]
+    reason: str
+    winner: int | None = None
+
+
+Event = (
+    RunStarted
+    | Planned
+    | SessionStarted
+    | SessionEnded
+    | SessionInterrupted
+    | AttemptJudged
+    | Measured
+    | RunEnded
+)

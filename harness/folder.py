@@ -1,0 +1,145 @@
+"""A folder that untrusted code writes to: setting its files, and reading them back safely."""
+
+import os
+import shutil
+import stat
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from harness.model import File, Files
+
+# Timestamps are coarse: a file this fresh could change again without its status showing it.
+_SETTLED_NS = 50_000_000
+_MAX_DEPTH = 64
+
+
+class TooLarge(Exception):
+    """A file is past the size that its reader allows."""
+
+
+def read_regular(path: Path | str, max_bytes: float) -> File | None:
+    """None unless it is a regular file: a link could lead anywhere, and a FIFO would hang."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+    except OSError:
+        return None
+    try:
+        status = os.fstat(descriptor)
+        # A live agent could swap a folder on the way for a link.
+        is_there = os.readlink(f"/proc/self/fd/{descriptor}") == str(path)
+        if not (is_there and stat.S_ISREG(status.st_mode)):
+            return None
+        if status.st_size > max_bytes:
+            raise TooLarge(path)
+        return File(os.read(descriptor, status.st_size), bool(status.st_mode & stat.S_IXUSR))
+    finally:
+        os.close(descriptor)
+
+
+def write_files(root: Path, files: Files) -> None:
+    for path, file in files.items():
+        target = root / path
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_bytes(file.content)
+        target.chmod(0o755 if file.executable else 0o644)
+
+
+def remove(path: Path | str) -> None:
+    """Removes whatever is there, whatever its permissions and depth, and follows no link."""
+    if os.path.islink(path) or not os.path.isdir(path):
+        Path(path).unlink(missing_ok=True)
+        return
+    try:
+        shutil.rmtree(path)
+    except (OSError, RecursionError):
+        import subprocess
+
+        subprocess.run(["sh", "-c", 'chmod -R u+rwx "$0"; rm -rf "$0"', path], check=True)
+
+
+def empty(folder: Path) -> None:
+    """Keeps the folder itself, since sandbox rules are bound to it."""
+    folder.mkdir(parents=True, exist_ok=True)
+    folder.chmod(0o700)
+    for name in os.listdir(folder):
+        remove(folder / name)
+
+
+def _is_real(path: str) -> bool:
+    return os.path.realpath(path) == os.path.abspath(path)
+
+
+class Folder:
+    """Remembers what it verified, so that a file that nobody touched costs one `stat`."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root.resolve()
+        self.files: Files = {}
+        self._verified: dict[str, tuple[tuple[int, int], File]] = {}
+        root.mkdir(parents=True, exist_ok=True)
+
+    def reset(self, files: Files) -> None:
+        """Leaves exactly these files."""
+        self.files = files
+        missing = dict(files)
+        wanted = {path.rpartition("/")[0] for path in files}
+        for folder in list(wanted):
+            while folder := folder.rpartition("/")[0]:
+                wanted.add(folder)
+        for path, entry in self._entries(wanted.__contains__):
+            if self._is_intact(path, entry):
+                del missing[path]
+            else:
+                remove(entry.path)
+        write_files(self.root, missing)
+
+    def edits(
+        self, wanted: Callable[[str], bool], max_bytes: float
+    ) -> Iterator[tuple[str, File | None]]:
+        """What changed since `reset`, among known paths and wanted ones (a folder's ends in /)."""
+        gone = set(self.files)
+        known = {path.rpartition("/")[0] for path in self.files}
+
+        def enter(folder: str) -> bool:
+            holds_known = folder in known or any(each.startswith(f"{folder}/") for each in known)
+            return holds_known or (folder.count("/") < _MAX_DEPTH and wanted(f"{folder}/"))
+
+        for path, entry in self._entries(enter):
+            if self._is_intact(path, entry):
+                gone.remove(path)
+            elif (path in gone or wanted(path)) and (file := read_regular(entry.path, max_bytes)):
+                gone.discard(path)
+                yield path, file
+        for path in sorted(gone):
+            yield path, None
+
+    def _entries(self, enter: Callable[[str], bool]) -> Iterator[tuple[str, os.DirEntry[str]]]:
+        folders = [""]
+        while folders:
+            prefix = folders.pop()
+            place = f"{self.root}/{prefix}"
+            if not os.access(place, os.R_OK | os.W_OK | os.X_OK) and _is_real(place):
+                os.chmod(place, 0o700)
+            for entry in list(os.scandir(place)):
+                path = prefix + entry.name
+                if entry.is_dir(follow_symlinks=False) and enter(path):
+                    folders.append(f"{path}/")
+                else:
+                    yield path, entry
+
+    def _is_intact(self, path: str, entry: os.DirEntry[str]) -> bool:
+        file = self.files.get(path)
+        if file is None:
+            return False
+        status = entry.stat(follow_symlinks=False)
+        record = ((status.st_ino, status.st_ctime_ns), file)
+        if self._verified.get(path) == record:
+            return True
+        if status.st_size != len(file.content) or not status.st_mode & stat.S_IWUSR:
+            return False
+        if read_regular(entry.path, status.st_size) != file:
+            return False
+        if time.time_ns() - status.st_ctime_ns > _SETTLED_NS:
+            self._verified[path] = record
+        return True

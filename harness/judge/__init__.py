@@ -1,0 +1,1 @@
+"""Scores a program. The evaluator and the candidate are separate, confined processes."""

@@ -1,0 +1,46 @@
+"""The evaluator's process: runs `evaluate` once, and tells the judge what came of it."""
+
+from __future__ import annotations
+
+import numbers
+import socket
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from harness.judge import loading
+from harness.judge.candidate import Candidate, CandidateError, CandidateFailed
+from harness.judge.link import Link
+from harness.judge.task import Invalid, Task
+
+
+def main(connection: socket.socket) -> None:
+    judge = Link(connection)
+    order = judge.receive()
+    task = Task(order["params"], order["split"], order["seed"], Path("hidden").absolute())
+    candidate = Candidate(judge, order["limits"])
+    loading.prepare(task.seed)
+    with suppress(CandidateFailed):
+        outcome = _evaluate(order["file"], candidate, task, order["metric"])
+        judge.send(("done", *outcome, task.notes, task.artifacts, candidate._answers.hexdigest()))
+
+
+def _evaluate(file: str, candidate: Candidate, task: Task, metric: str) -> tuple[str, Any]:
+    try:
+        result = loading.load(file).evaluate(candidate, task)
+        metrics = result if isinstance(result, Mapping) else {metric: result}
+        return "scored", {str(name): _number(value) for name, value in metrics.items()}
+    except Invalid as error:
+        return "invalid", str(error)[:4000]
+    except CandidateError as error:
+        return "crashed", str(error)[:4000]
+    except (Exception, SystemExit) as error:
+        return "evaluator_error", loading.describe(error)
+
+
+def _number(value: Any) -> float | str:
+    """What is no number is described instead, for the verdict's reason."""
+    if getattr(value, "shape", None) == ():
+        value = value.item()
+    return float(value) if isinstance(value, numbers.Real) else repr(value)[:100]

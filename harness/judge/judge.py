@@ -1,0 +1,91 @@
+"""From evaluations to a verdict: repeats, splits, and whose fault an evaluator's error is."""
+
+from dataclasses import replace
+from pathlib import Path
+from statistics import mean
+from typing import Any
+
+from harness.judge.bench import Bench
+from harness.model import Blobs, Changes, Purpose, Split, Verdict, derive_seed
+from harness.problem import Frozen
+from harness.sandbox.owner import Sandbox
+
+
+class Judge:
+    def __init__(self, frozen: Frozen, sandbox: Sandbox, root: Path) -> None:
+        self.problem, self.manifest = frozen.problem, frozen.problem.manifest
+        self.bench = Bench(frozen, sandbox, root)
+
+    def measure(self, changes: Changes, purpose: Purpose, round: int, blobs: Blobs) -> Verdict:
+        """All candidates meet the same seeds for one purpose and round, and others for another."""
+        ranking = self.manifest.evaluator.ranking_split
+        if purpose != "first":
+            split: Split = "holdout" if purpose == "holdout" else ranking
+            return self.score(changes, split, blobs, purpose, round)
+        train = self.score(changes, "train", blobs)
+        if ranking == "train" or train.score is None:
+            return train
+        ranked = self.score(changes, ranking, blobs)
+        return replace(
+            ranked,
+            metrics=train.metrics,
+            notes=train.notes,
+            artifacts=train.artifacts,
+            outputs=train.outputs,
+            splits=train.splits | ranked.splits,
+            seconds=train.seconds + ranked.seconds,
+            **concealed(ranked, ranking),
+        )
+
+    def score(
+        self,
+        changes: Changes,
+        split: Split,
+        blobs: Blobs,
+        purpose: Purpose = "first",
+        round: int = 0,
+    ) -> Verdict:
+        """The mean over the repeats on one split, or the first failure among them."""
+        verdicts = []
+        for repeat in range(self.manifest.evaluator.repeats):
+            # With hidden data in the mix, reading this code does not reveal a split's seeds.
+            secret = self.problem.hidden_digest
+            seed = derive_seed(self.manifest.search.seed, secret, split, purpose, round, repeat)
+            verdict = self._evaluate(changes, split, seed, blobs)
+            if verdict.score is None:
+                return verdict
+            verdicts.append(verdict)
+        names = [name for name in verdict.metrics if all(name in each.metrics for each in verdicts)]
+        metrics = {name: mean(each.metrics[name] for each in verdicts) for name in names}
+        return replace(
+            verdicts[0],
+            score=metrics[self.manifest.objective.metric],
+            metrics=metrics,
+            splits={split: metrics},
+            seconds=sum(each.seconds for each in verdicts),
+        )
+
+    def _evaluate(self, changes: Changes, split: Split, seed: int, blobs: Blobs) -> Verdict:
+        params = self.manifest.params
+        verdict = self.bench.evaluate(changes, split, seed, params, blobs)
+        if verdict.kind != "evaluator_error" or not changes:
+            return verdict
+        # So no candidate can end a run, and no broken evaluator can spend a budget.
+        control = self.bench.evaluate({}, split, seed, params, {})
+        if control.kind == "evaluator_error":
+            return control
+        reason = f"the evaluator could not use the answer: {verdict.reason}"
+        # The lines after the first quote the evaluator's source.
+        shown = reason if self.manifest.evaluator.visible else reason.partition("\n")[0]
+        return replace(verdict, kind="invalid", reason=shown)
+
+
+def concealed(verdict: Verdict, split: Split) -> dict[str, Any]:
+    """A candidate could spell out a split's data in its error, so agents get only the kind."""
+    if verdict.score is not None or split == "train" or verdict.kind == "evaluator_error":
+        return {}
+    limit = f" ({verdict.limit})" if verdict.limit else ""
+    return {
+        "reason": f"{verdict.kind} on the {split} split{limit}",
+        "private_reason": verdict.reason,
+    }

@@ -1,0 +1,71 @@
+"""Whole messages of plain data over a socket."""
+
+from __future__ import annotations
+
+import socket
+import time
+from collections.abc import Callable
+from typing import Any
+
+from harness.judge import wire
+
+_JOIN_BELOW_BYTES = 1 << 16
+
+
+class TooLong(wire.WireError):
+    pass
+
+
+class Link:
+    def __init__(self, connection: socket.socket) -> None:
+        self.connection = connection
+        self.deadline: float | None = None  # On the monotonic clock; TimeoutError past it.
+
+    def send(self, message: object, functions: list[wire.Function] | None = None) -> None:
+        parts = wire.encode(message, functions)
+        pending: list[wire.Part] = [sum(map(len, parts)).to_bytes(8, "little")]
+        for part in parts:
+            if len(part) < _JOIN_BELOW_BYTES:
+                pending.append(part)
+            else:
+                self._write(b"".join(pending))
+                self._write(part)
+                pending = []
+        if pending:
+            self._write(b"".join(pending))
+
+    def receive(self, function: Callable[[int], wire.Function] | None = None) -> Any:
+        return wire.decode(self.receive_bytes(), function=function)
+
+    def receive_bytes(self, max_bytes: float = 2**31) -> bytearray:
+        size = int.from_bytes(self._read(8), "little")
+        if size > max_bytes:
+            raise TooLong("it is too large")
+        return self._read(size)
+
+    def _write(self, data: wire.Part) -> None:
+        self._arm()
+        try:
+            self.connection.sendall(data)
+        except ConnectionError:
+            raise EOFError from None
+
+    def _read(self, size: int) -> bytearray:
+        data = bytearray(size)
+        rest = memoryview(data)
+        while rest:
+            self._arm()
+            try:
+                count = self.connection.recv_into(rest)
+            except ConnectionError:
+                count = 0
+            if not count:
+                raise EOFError
+            rest = rest[count:]
+        return data
+
+    def _arm(self) -> None:
+        if self.deadline is not None:
+            if (left := self.deadline - time.monotonic()) <= 0:
+                raise TimeoutError
+            self.connection.settimeout(left)

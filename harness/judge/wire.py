@@ -1,0 +1,152 @@
+"""Plain data as bytes. Decoding trusts nothing: it builds only built-in values and number arrays."""
+
+from __future__ import annotations
+
+import math
+import struct
+import sys
+from collections.abc import Callable
+from typing import Any
+
+_COUNT, _INT, _FLOAT = struct.Struct("<Q"), struct.Struct("<q"), struct.Struct("<d")
+_CONSTANTS = {b"N": None, b"T": True, b"F": False}
+_DTYPES = frozenset(
+    ["b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16"]
+)
+MAX_DEPTH = 250
+
+Part = bytes | memoryview
+Function = Callable[..., Any]
+
+
+class WireError(Exception):
+    """A value is not plain data, or bytes are not a value."""
+
+
+class TooDeep(WireError):
+    pass
+
+
+def encode(value: object, functions: list[Function] | None = None) -> list[Part]:
+    """A function is allowed only if there is a list to put it in; its index crosses."""
+    parts: list[Part] = []
+    _encode(value, parts, functions, MAX_DEPTH)
+    return parts
+
+
+def _encode(value: Any, parts: list[Part], functions: list[Function] | None, depth: int) -> None:
+    kind = type(value)  # Exact types: a subclass of a number or an array could mean anything.
+    if kind is float:
+        parts.append(b"d" + _FLOAT.pack(value))
+    elif kind is int:
+        if -(2**63) <= value < 2**63:
+            parts.append(b"q" + _INT.pack(value))
+        else:
+            parts += _sized(
+                b"I", value.to_bytes(value.bit_length() // 8 + 1, "little", signed=True)
+            )
+    elif kind is str:
+        parts += _sized(b"s", value.encode("utf-8", "surrogatepass"))
+    elif kind is bytes:
+        parts += _sized(b"b", value)
+    elif value is None or kind is bool:
+        parts.append(b"N" if value is None else b"T" if value else b"F")
+    elif isinstance(value, (list, tuple, dict)):
+        if depth == 0:
+            raise TooDeep("it is nested too deeply")
+        tag = b"m" if isinstance(value, dict) else b"l" if isinstance(value, list) else b"t"
+        parts.append(tag + _COUNT.pack(len(value)))
+        for item in (each for pair in value.items() for each in pair) if tag == b"m" else value:  # type: ignore[union-attr]
+            _encode(item, parts, functions, depth - 1)
+    elif (numpy := sys.modules.get("numpy")) and (
+        kind is numpy.ndarray or (isinstance(value, numpy.generic) and kind is value.dtype.type)
+    ):
+        _encode_array(numpy, value, parts)
+    elif functions is not None and callable(value):
+        parts.append(b"f" + _COUNT.pack(len(functions)))
+        functions.append(value)
+    else:
+        raise WireError(f"{kind.__name__} is not plain data")
+
+
+def _encode_array(numpy: Any, value: Any, parts: list[Part]) -> None:
+    if value.dtype.kind in "US" and type(value) is not numpy.ndarray:
+        return _encode(value.item(), parts, None, 0)
+    code = value.dtype.str[1:]
+    if code not in _DTYPES:
+        raise WireError(f"an array of {value.dtype} is not plain data")
+    array = numpy.asarray(value, dtype=f"<{code}", order="C")
+    tag = b"a" if type(value) is numpy.ndarray else b"n"
+    parts.append(tag + struct.pack(f"<4pB{array.ndim}Q", code.encode(), array.ndim, *array.shape))
+    parts.append(memoryview(array.reshape(-1).view("u1")))
+    return None
+
+
+def _sized(tag: bytes, data: bytes) -> tuple[bytes, bytes]:
+    return tag + _COUNT.pack(len(data)), data
+
+
+def decode(
+    data: bytes | bytearray,
+    max_depth: int = MAX_DEPTH,
+    function: Callable[[int], Function] | None = None,
+) -> Any:
+    reader = _Reader(memoryview(data), function)
+    try:
+        value = reader.value(max_depth)
+    except (struct.error, ValueError, TypeError, OverflowError) as error:
+        raise WireError(f"it is malformed ({error})") from None
+    if reader.at != len(data):
+        raise WireError("it is malformed (bytes are left over)")
+    return value
+
+
+class _Reader:
+    def __init__(self, data: memoryview, function: Callable[[int], Function] | None) -> None:
+        self.data, self.function, self.at = data, function, 0
+
+    def take(self, size: int) -> memoryview:
+        start, self.at = self.at, self.at + size
+        if self.at > len(self.data):
+            raise ValueError("it ends early")
+        return self.data[start : self.at]
+
+    def value(self, depth: int) -> Any:
+        tag = self.take(1).tobytes()
+        if tag == b"d":
+            return _FLOAT.unpack(self.take(8))[0]
+        if tag == b"q":
+            return _INT.unpack(self.take(8))[0]
+        if tag in _CONSTANTS:
+            return _CONSTANTS[tag]
+        if tag in b"an":
+            return self.array() if tag == b"a" else self.array()[()]
+        (count,) = _COUNT.unpack(self.take(8))
+        if tag in b"ltm":
+            if depth <= 0:
+                raise TooDeep("it is nested too deeply")
+            if tag == b"m":
+                return {self.value(depth - 1): self.value(depth - 1) for _ in range(count)}
+            items = [self.value(depth - 1) for _ in range(count)]
+            return items if tag == b"l" else tuple(items)
+        if tag == b"s":
+            return str(self.take(count), "utf-8", "surrogatepass")
+        if tag == b"b":
+            return self.take(count).tobytes()
+        if tag == b"I":
+            return int.from_bytes(self.take(count), "little", signed=True)
+        if tag == b"f" and self.function:
+            return self.function(count)
+        raise ValueError(f"unknown tag {tag!r}")
+
+    def array(self) -> Any:
+        import numpy
+
+        code, dimensions = struct.unpack("<4pB", self.take(5))
+        shape = struct.unpack(f"<{dimensions}Q", self.take(8 * dimensions))
+        if code.decode() not in _DTYPES:
+            raise ValueError("unknown array type")
+        dtype = numpy.dtype(f"<{code.decode()}")
+        array = numpy.frombuffer(self.take(math.prod(shape) * dtype.itemsize), dtype).reshape(shape)
+        # A byte of 2 would be true, yet count twice.
+        return array.view("u1") != 0 if dtype.kind == "b" and dimensions else array.copy()

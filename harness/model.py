@@ -1,0 +1,142 @@
+"""The product's words, as types."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+SEED = 0  # The seed program's attempt number.
+
+VerdictKind = Literal[
+    "scored",
+    "invalid",
+    "crashed",
+    "timeout",
+    "out_of_memory",
+    "screened_out",
+    "disqualified",
+    "unchanged",
+    "duplicate",
+    "agent_failed",
+    "evaluator_error",
+]
+Split = Literal["train", "validation", "holdout"]
+Purpose = Literal["stage", "first", "race", "final", "holdout"]
+
+
+class File(NamedTuple):
+    content: bytes
+    executable: bool = False
+
+    @property
+    def text(self) -> str:
+        return self.content.decode("utf-8-sig", "replace")
+
+
+Files = Mapping[str, File]
+# A program is its difference from the seed (None deletes), so its cost follows the edit's size.
+Changes = Mapping[str, File | None]
+# Bulky content by digest. Events hold only the digests, which keeps replay quick.
+Blobs = dict[str, bytes]
+
+
+def overlay(seed: Files, changes: Changes) -> dict[str, File]:
+    """All the files of a program."""
+    return {path: file for path, file in {**seed, **changes}.items() if file is not None}
+
+
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def keep(blobs: Blobs, content: bytes | str) -> str:
+    """Adds content to the blobs, and gives its key."""
+    data = content.encode(errors="replace") if isinstance(content, str) else content
+    blobs[key := digest(data)] = data
+    return key
+
+
+def derive_seed(*parts: object) -> int:
+    # A generator shared by attempts would tie each draw to --jobs and to restarts.
+    return int(digest(repr(parts).encode())[:8], 16) >> 1
+
+
+def shorten(text: str, limit: int) -> str:
+    """Cuts out the middle, since both ends of an output tend to matter."""
+    if len(text) <= limit:
+        return text
+    return (
+        f"{text[: limit // 2]}\n[... {len(text) - limit} characters cut ...]\n{text[-limit // 2 :]}"
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """A score or a reason. Agents may see `score`, `reason`, `metrics` and `notes`, no more."""
+
+    kind: VerdictKind
+    score: float | None = None
+    reason: str | None = None
+    metrics: dict[str, float] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    artifacts: dict[str, str] = field(default_factory=dict)  # Name to blob key.
+    splits: dict[str, dict[str, float]] = field(default_factory=dict)  # Each split's metrics.
+    private_reason: str | None = None  # What went wrong on a split that agents may not see.
+    limit: str | None = None  # The manifest key of the limit that was hit.
+    outputs: str | None = None  # Digest of the candidate's answers on train.
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class Assignment:
+    """What a policy asks of one attempt. The first parent is the program it starts from."""
+
+    attempt: int
+    generation: int
+    lineage: str
+    operator: str
+    parents: tuple[int, ...] = (SEED,)
+    inspirations: tuple[int, ...] = ()
+    strategy: str | None = None
+    idea: str | None = None
+    agent: str = ""
+    prompt: str = ""  # Blob key.
+    context: str = ""  # Blob key.
+    skills: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Spend:
+    """None is unknown (or, as an allowance, unlimited), never zero."""
+
+    usd: float | None = None
+    tokens: int | None = None
+
+    def __add__(self, other: "Spend") -> "Spend":
+        usd = [each.usd for each in (self, other) if each.usd is not None]
+        tokens = [each.tokens for each in (self, other) if each.tokens is not None]
+        return Spend(round(sum(usd), 9) if usd else None, sum(tokens) if tokens else None)
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    """What an agent says of its session."""
+
+    summary: str = ""
+    failure: str | None = None
+    spend: Spend = Spend()
+    # outage: try again after a pause. fatal: every further session would fail too.
+    trouble: Literal["outage", "fatal"] | None = None
+    retry_at: float | None = None  # When a spent quota resets, in seconds since the epoch.
+
+
+@dataclass(frozen=True, slots=True)
+class SessionResult:
+    report: Report
+    program: str  # Blob key of the changes.
+    fingerprint: str  # Equal for programs that cannot behave differently.
+    size: int
+    prompt: str  # Blob key.
+    transcript: str  # Blob key.
+    seconds: float = 0.0
+    verdict: Verdict | None = None  # Set when the session's own conduct settles it.

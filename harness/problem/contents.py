@@ -1,0 +1,57 @@
+"""A problem held in memory, and its frozen copy on disk."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from harness.folder import Folder
+from harness.manifest import Manifest
+from harness.model import Files, digest
+
+MANIFEST, STATEMENT = "problem.yaml", "problem.md"
+
+
+@dataclass(frozen=True)
+class Problem:
+    manifest: Manifest
+    files: Files  # All of the folder but the seed.
+    seed: Files
+
+    @property
+    def statement(self) -> str:
+        return self.files[STATEMENT].text.replace("\r\n", "\n").strip()
+
+    @cached_property
+    def public_files(self) -> Files:
+        evaluator = self.manifest.evaluator
+        return {
+            path: file
+            for path, file in self.files.items()
+            if not is_hidden(path) and (evaluator.visible or path != evaluator.file)
+        }
+
+    @cached_property
+    def evaluator_files(self) -> Files:
+        """The evaluator and the modules beside it."""
+        file = self.manifest.evaluator.file
+        return {path: each for path, each in self.files.items() if "/" not in path or path == file}
+
+    @cached_property
+    def hidden_digest(self) -> str:
+        hidden = sorted(filter(is_hidden, self.files))
+        return digest("".join(digest(self.files[path].content) for path in hidden).encode())
+
+
+def is_hidden(path: str) -> bool:
+    return path.lower().startswith("hidden/")
+
+
+class Frozen:
+    """The problem written out twice: whole for the evaluator, and its public part for agents."""
+
+    def __init__(self, problem: Problem, root: Path) -> None:
+        self.problem = problem
+        self.whole, self.public = root / "problem", root / "public"
+        seed = {f"seed/{path}": file for path, file in problem.seed.items()}
+        Folder(self.whole).reset({**seed, **problem.files})
+        Folder(self.public).reset({**seed, **problem.public_files})

@@ -1,0 +1,69 @@
+"""Asks the policy for assignments, and gives each its agent and its prompt."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from harness.errors import UserError
+from harness.events import Planned
+from harness.model import Assignment, Blobs
+from harness.problem import Problem
+from harness.search import budget
+from harness.search.policies import find_policy
+from harness.search.prompt import Briefer
+from harness.skills import Skills, read_skills
+from harness.store.runs import StoredRun
+
+
+class Planner:
+    def __init__(self, run: StoredRun, problem: Problem, warn: Callable[[str], None]) -> None:
+        self.run, self.state, self.problem, self.warn = run, run.state, problem, warn
+        self.policy = find_policy(problem.manifest.search.policy)
+        self.skills = self._read_skills()
+        self._skills_generation = self.state.generation
+
+    def plan(self) -> tuple[Planned, Blobs] | None:
+        state = self.state
+        plan = self.policy(state, list(self.skills.strategies))
+        if plan.assignments and plan.assignments[0].generation > self._skills_generation:
+            self._skills_generation = plan.assignments[0].generation
+            if self._reread_skills():
+                plan = self.policy(state, list(self.skills.strategies))
+        staffed = [self._staff(each) for each in plan.assignments]
+        if staffed and (budget.search_is_over(state) or self._is_unaffordable(staffed[0])):
+            staffed = []
+        if not staffed:
+            return (Planned(pruned=plan.pruned), {}) if plan.pruned else None
+        blobs: Blobs = {}
+        briefer = Briefer(state, self.problem.statement, self.skills, self.run.changes)
+        briefed = tuple(briefer.brief(each, blobs) for each in staffed)
+        new_strategies = tuple(
+            each for each in self.skills.strategies if each not in state.strategy_uses
+        )
+        return Planned(briefed, plan.pruned, new_strategies), blobs
+
+    def _staff(self, assignment: Assignment) -> Assignment:
+        agents = self.state.settings.agents
+        return replace(
+            assignment, agent=assignment.agent or agents[(assignment.attempt - 1) % len(agents)]
+        )
+
+    def _is_unaffordable(self, first: Assignment) -> bool:
+        return bool(budget.spent(self.state, first.attempt, first.generation, first.agent))
+
+    def _read_skills(self) -> Skills:
+        settings = self.state.settings
+        # The frozen copy serves on a machine that does not have the user's folder.
+        source = Path(settings.source)
+        return read_skills(
+            Path(settings.cwd), source if source.is_dir() else self.run.scratch / "problem"
+        )
+
+    def _reread_skills(self) -> bool:
+        """Whether the strategies on offer changed. A half-saved file must not end a run."""
+        before = list(self.skills.strategies)
+        try:
+            self.skills = self._read_skills()
+        except (UserError, OSError) as error:
+            self.warn(f"{error} The skills stay as they were.")
+        return list(self.skills.strategies) != before

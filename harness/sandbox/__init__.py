@@ -1,0 +1,1 @@
+"""Runs untrusted code with least access. Standard library only: see `boot.py`."""

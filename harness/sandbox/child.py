@@ -1,0 +1,89 @@
+"""What a fresh fork does to become the confined process."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import resource
+import signal
+import socket
+import sys
+import termios
+import traceback
+from importlib import import_module
+from typing import NoReturn
+
+from harness.sandbox import kernel, landlock, seccomp, tree
+from harness.sandbox.launch import Launch
+
+_PASSED = 3  # Where an entry finds the descriptor that its owner passed.
+
+
+def become(
+    launch: Launch,
+    passed: list[int],
+    outputs: tuple[int, int],
+    ruleset: int | None,
+    to_keeper: socket.socket,
+) -> NoReturn:
+    status = 127
+    try:
+        os.setsid()
+        kernel.die_with_parent()
+        signal.set_wakeup_fd(-1)
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        _connect_streams(launch, passed, outputs)
+        os.chdir(launch.cwd)
+        _set_limits(launch)
+        if launch.policy and ruleset is not None:
+            kernel.drop_privileges()
+            landlock.enter(ruleset)
+            if (listener := seccomp.install(launch.policy.network)) is not None:
+                socket.send_fds(to_keeper, [b"."], [listener])
+        to_keeper.close()
+        if launch.entry:
+            os.dup2(passed[0], _PASSED, inheritable=False)
+        os.closerange(_PASSED + bool(launch.entry), 65536)
+        status = _run(launch)
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(status)
+
+
+def _connect_streams(launch: Launch, passed: list[int], outputs: tuple[int, int]) -> None:
+    if launch.terminal:
+        fcntl.ioctl(passed[0], termios.TIOCSCTTY, 0)
+        streams = [passed[0]] * 3
+    else:
+        stdin = os.memfd_create("stdin")
+        os.pwrite(stdin, launch.stdin, 0)
+        streams = [stdin, *outputs]
+    for number, descriptor in enumerate(streams):
+        os.dup2(descriptor, number)
+
+
+def _set_limits(launch: Launch) -> None:
+    limits = {resource.RLIMIT_CORE: 0}
+    if launch.caps.disk_mb:
+        limits[resource.RLIMIT_FSIZE] = (launch.caps.disk_mb << 20) + 1
+    # Other runtimes reserve far more than they use, so the keeper's watch must do for them.
+    if launch.caps.memory_mb and launch.entry:
+        warm = tree.kilobytes("self", "status", "VmData") << 10
+        limits[resource.RLIMIT_DATA] = warm + (launch.caps.memory_mb << 20)
+    for kind, limit in limits.items():
+        resource.setrlimit(kind, (limit, limit))
+
+
+def _run(launch: Launch) -> int:
+    if launch.entry:
+        os.environ.update(launch.env)
+        import_module(launch.entry).main(socket.socket(fileno=_PASSED))
+        return 0
+    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored_by_python, signal.SIG_DFL)
+    try:
+        os.execvpe(launch.argv[0], launch.argv, launch.env)
+    except OSError as error:
+        print(f"{launch.argv[0]}: {error.strerror}", file=sys.stderr, flush=True)
+        return 127

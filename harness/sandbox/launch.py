@@ -1,0 +1,53 @@
+"""What a keeper is asked to run, and how that ended."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Policy:
+    """Real paths. `deny` is carved out of the paths above it, and yields to those below it."""
+
+    read: tuple[str, ...]
+    write: tuple[str, ...]
+    deny: tuple[str, ...] = ()
+    network: bool = False
+    devices: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Caps:
+    seconds: float | None = None
+    idle_seconds: float | None = None
+    memory_mb: int | None = None
+    output_mb: float | None = None
+    disk_mb: int | None = None
+    processes: int | None = None
+
+
+@dataclass(frozen=True)
+class Launch:
+    cwd: str
+    env: dict[str, str]
+    policy: Policy | None  # None runs it unconfined.
+    caps: Caps = field(default_factory=Caps)
+    argv: tuple[str, ...] = ()
+    entry: str = ""  # In place of argv, a warm module whose `main` gets the passed descriptor.
+    stdin: bytes = b""
+    terminal: bool = False  # The passed descriptor is a terminal, for all three streams.
+    keep_bytes: int = 16_384  # Of each stream; the middle is cut.
+    log: str | None = None  # Receives the output as it comes.
+    record: str | None = None  # Receives the Exit, even if the owner has died.
+    last_words: bytes | None = None  # A pattern of output after which the work is done.
+    grace_seconds: float = 0  # Between SIGINT and SIGKILL.
+
+
+@dataclass(frozen=True)
+class Exit:
+    returncode: int
+    stdout: str
+    stderr: str
+    seconds: float
+    # A field of Caps, "last_words" or "stopped"; None when it ended by itself.
+    ended_by: str | None = None

@@ -1,0 +1,125 @@
+"""A system call filter for what Landlock lets through: sockets, file modes, other processes."""
+
+from __future__ import annotations
+
+import ctypes
+import errno
+import os
+import socket
+import struct
+from functools import cache
+
+from harness.sandbox import landlock
+from harness.sandbox.kernel import syscall
+
+_ARCHITECTURES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
+# Name: number on x86_64, number on aarch64.
+_TABLE = {
+    "seccomp": (317, 277), "socket": (41, 198), "socketpair": (53, 199), "ioctl": (16, 29),
+    "chmod": (90, None), "fchmod": (91, 52), "fchmodat": (268, 53), "fchmodat2": (452, 452),
+    "utimensat": (280, 88), "utime": (132, None), "utimes": (235, None), "futimesat": (261, None),
+    "chown": (92, None), "fchown": (93, 55), "lchown": (94, None), "fchownat": (260, 54),
+    "setxattr": (188, 5), "lsetxattr": (189, 6), "fsetxattr": (190, 7),
+    "removexattr": (197, 14), "lremovexattr": (198, 15), "fremovexattr": (199, 16),
+    "truncate": (76, 45), "open": (2, None), "openat": (257, 56), "openat2": (437, 437),
+    "kill": (62, 129), "tkill": (200, 130), "tgkill": (234, 131), "rt_sigqueueinfo": (129, 138),
+    "rt_tgsigqueueinfo": (297, 240), "pidfd_send_signal": (424, 424), "prlimit64": (302, 261),
+    "setpriority": (141, 140), "ioprio_set": (251, 30), "sched_setaffinity": (203, 122),
+    "sched_setscheduler": (144, 119), "sched_setparam": (142, 118), "sched_setattr": (314, 274),
+    "io_uring_setup": (425, 425), "shmget": (29, 194), "shmat": (30, 196), "shmctl": (31, 195),
+    "msgget": (68, 186), "msgsnd": (69, 189), "msgrcv": (70, 188), "msgctl": (71, 187),
+    "semget": (64, 190), "semop": (65, 193), "semctl": (66, 191), "semtimedop": (220, 192),
+    "mq_open": (240, 180), "mq_unlink": (241, 181), "add_key": (248, 217),
+    "request_key": (249, 218), "keyctl": (250, 219), "unshare": (272, 97), "setns": (308, 268),
+    "bpf": (321, 280), "perf_event_open": (298, 241), "syslog": (103, 116),
+}  # fmt: skip
+_FIRST_UNREVIEWED = 463  # Later calls set attributes in new ways; x32 calls are above it too.
+
+_ABSENT = """io_uring_setup shmget shmat shmctl msgget msgsnd msgrcv msgctl semget semop semctl
+    semtimedop mq_open mq_unlink add_key request_key keyctl unshare setns bpf perf_event_open
+    syslog utime utimes futimesat ioprio_set"""
+_XATTRS = "setxattr lsetxattr fsetxattr removexattr lremovexattr fremovexattr"
+_OWNERS = "chown fchown lchown fchownat"
+_FILE_CALLS = "chmod fchmod fchmodat fchmodat2 utimensat"
+_SCHEDULING = "prlimit64 sched_setaffinity sched_setscheduler sched_setparam sched_setattr"
+_SIGNALS = "kill tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo"
+# TIOCSTI, FS_IOC_SETFLAGS, FS_IOC_FSSETXATTR.
+_HARMFUL_IOCTLS = (0x5412, 0x40086602, 0x401C5820)
+
+_ALLOW, ASK_KEEPER, _FAIL, _KILL = 0x7FFF0000, 0x7FC00000, 0x50000, 0x80000000
+_NEW_LISTENER = 8
+
+
+def is_supported() -> bool:
+    return os.uname().machine in _ARCHITECTURES
+
+
+@cache
+def numbers() -> dict[str, int]:
+    column = _ARCHITECTURES[os.uname().machine][0]
+    return {name: number for name, row in _TABLE.items() if (number := row[column]) is not None}
+
+
+def install(network: bool) -> int | None:
+    """Filters this process for good. Gives the descriptor on which its keeper is asked."""
+    try:
+        return _load(program(network, ASK_KEEPER), _NEW_LISTENER)
+    except OSError as error:
+        if error.errno != errno.EBUSY:
+            raise
+    # Something above us (WSL does this) holds the one listener, so every answer is no.
+    _load(program(network, _FAIL | errno.EPERM), 0)
+    return None
+
+
+def _load(code: bytes, flags: int) -> int:
+    address = ctypes.cast(code, ctypes.c_void_p).value
+    return syscall(numbers()["seccomp"], 1, flags, struct.pack("HP", len(code) // 8, address))
+
+
+@cache
+def program(network: bool, ask: int) -> bytes:
+    refuse = _FAIL | errno.EACCES
+    # Named Unix sockets lead to Docker, the SSH agent and the like, so nobody gets them.
+    families = (socket.AF_INET, socket.AF_INET6, socket.AF_NETLINK) if network else ()
+    connected = (socket.SOCK_STREAM, socket.SOCK_SEQPACKET)
+    rules = {
+        _ABSENT: _give(_FAIL | errno.ENOSYS),
+        _XATTRS: _give(_FAIL | errno.ENOTSUP),
+        _OWNERS: _give(_FAIL),  # Succeeds and does nothing: tar and cp insist on it as root.
+        _FILE_CALLS + " setpriority": _give(ask),
+        _SCHEDULING: _when(0, (0,), _ALLOW, ask),
+        "socket": _when(0, families, _ALLOW, refuse),
+        "socketpair": _when(1, connected, _ALLOW, refuse, mask=0xF),
+        "ioctl": _when(1, _HARMFUL_IOCTLS, refuse, _ALLOW),
+    }
+    if landlock.abi() < 6:
+        rules |= {_SIGNALS: _give(ask), "pidfd_send_signal": _give(_FAIL | errno.ENOSYS)}
+    if landlock.abi() < 3:
+        rules |= {"truncate": _give(refuse), "openat2": _give(_FAIL | errno.ENOSYS)}
+        for name, flags in (("open", 1), ("openat", 2)):
+            rules[name] = _when(flags, (os.O_TRUNC,), refuse, _ALLOW, os.O_TRUNC | os.O_ACCMODE)
+    architecture = _ARCHITECTURES[os.uname().machine][1]
+    code = _step(0x20, 4) + _step(0x15, architecture, yes=1) + _give(_KILL)
+    code += _step(0x20, 0) + _step(0x35, _FIRST_UNREVIEWED, no=1) + _give(_FAIL | errno.ENOSYS)
+    for names, body in rules.items():
+        for name in filter(numbers().__contains__, names.split()):
+            code += _step(0x15, numbers()[name], no=len(body) // 8) + body
+    return code + _give(_ALLOW)
+
+
+def _step(operation: int, operand: int, yes: int = 0, no: int = 0) -> bytes:
+    return struct.pack("HBBI", operation, yes, no, operand)
+
+
+def _give(action: int) -> bytes:
+    return _step(0x06, action)
+
+
+def _when(
+    argument: int, values: tuple[int, ...], then: int, otherwise: int, mask: int = 0xFFFFFFFF
+) -> bytes:
+    code = _step(0x20, 16 + 8 * argument) + _step(0x54, mask)
+    for value in values:
+        code += _step(0x15, value, no=1) + _give(then)
+    return code + _give(otherwise)

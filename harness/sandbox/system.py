@@ -1,0 +1,114 @@
+"""What every sandboxed process may see of this machine: the system and its toolchains."""
+
+import os
+import site
+import sys
+from collections.abc import Iterable, Iterator
+from functools import cache
+from pathlib import Path
+
+PACKAGE = Path(__file__).resolve().parent.parent
+
+_SYSTEM = """/usr /bin /sbin /lib /lib32 /lib64 /etc /opt /nix/store /snap /proc /etc/resolv.conf
+    /sys/devices/system /sys/fs/cgroup /sys/kernel/mm /home/linuxbrew"""
+# Toolchains in the home folder, with the variable that finds each once HOME is another folder.
+_HOME_TOOLCHAINS = {
+    "PYENV_ROOT": ".pyenv",
+    "RUSTUP_HOME": ".rustup",
+    "ELAN_HOME": ".elan",
+    "NVM_DIR": ".nvm",
+    "UV_PYTHON_INSTALL_DIR": ".local/share/uv/python",
+}
+_HARMLESS_VARIABLES = """LD_LIBRARY_PATH JAVA_HOME GOROOT OPENBLAS_CORETYPE OPENBLAS_L2_SIZE TZ"""
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+
+
+def real(paths: Iterable[Path | str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(os.path.realpath(path) for path in paths))
+
+
+@cache
+def readable() -> tuple[str, ...]:
+    paths = [*_SYSTEM.split(), PACKAGE, *_toolchain_homes().values()]
+    for prefix in (sys.prefix, sys.base_prefix):
+        paths += _parts_of_prefix(Path(prefix))
+    if site.ENABLE_USER_SITE:
+        paths.append(site.getusersitepackages())
+    for folder in map(Path, search_path()):
+        paths += _parts_of_prefix(folder.parent) if folder.name == "bin" else [folder]
+    # A stray entry on PATH must not open the home folder, the project or all of /tmp.
+    private = [Path(each) for each in real([Path.home(), Path.cwd(), "/tmp"])]
+    system = set(real(_SYSTEM.split()))
+    return tuple(
+        path
+        for path in real(paths)
+        if path in system or not any(each.is_relative_to(path) for each in private)
+    )
+
+
+@cache
+def secrets() -> tuple[str, ...]:
+    """What lies within readable folders but is private. Root owns these, so modes do not help."""
+    found: list[Path | str] = [PACKAGE / "bundled", "/etc/environment"]
+    for folder, folders, files in os.walk("/etc"):
+        for name in (*folders, *files):
+            if not os.lstat(path := f"{folder}/{name}").st_mode & 0o004:
+                found.append(path)
+    home = Path.home()
+    if any(home.is_relative_to(path) for path in readable()):
+        found.append(home)
+    return real(found)
+
+
+def installation(program: str) -> list[Path]:
+    """The folders that an installed command needs, wherever it was installed."""
+    target = Path(program).resolve()
+    if modules := [each for each in target.parents if each.name == "node_modules"]:
+        return [modules[-1]]
+    if (target.parent / "python").exists():
+        python = (target.parent / "python").resolve()
+        return [*_parts_of_prefix(target.parent.parent), *_parts_of_prefix(python.parent.parent)]
+    return [target]
+
+
+def search_path() -> list[str]:
+    folders = [os.path.dirname(sys.executable), *os.get_exec_path()]
+    return list(dict.fromkeys(filter(os.path.isabs, folders)))
+
+
+@cache
+def base_environment() -> dict[str, str]:
+    return {
+        "PATH": os.pathsep.join(search_path()),
+        "LANG": "C.UTF-8",
+        "PYTHONHASHSEED": "0",
+        "PYTHONUSERBASE": site.getuserbase(),
+        **dict.fromkeys(_THREAD_VARIABLES, "1"),
+        **_toolchain_homes(),
+        **variables(_HARMLESS_VARIABLES.split()),
+    }
+
+
+def environment(scratch: Path, names: Iterable[str] = ()) -> dict[str, str]:
+    """A clean environment, with only the named variables of the user's."""
+    return {**base_environment(), "HOME": str(scratch), "TMPDIR": str(scratch), **variables(names)}
+
+
+def variables(names: Iterable[str]) -> dict[str, str]:
+    return {name: os.environ[name] for name in names if name in os.environ}
+
+
+def _toolchain_homes() -> dict[str, str]:
+    homes = {
+        name: os.environ.get(name, str(Path.home() / folder))
+        for name, folder in _HOME_TOOLCHAINS.items()
+    }
+    return {name: home for name, home in homes.items() if os.path.isdir(home)}
+
+
+def _parts_of_prefix(prefix: Path) -> Iterator[Path]:
+    """Not the whole prefix: ~/.local and ~/.cargo hold credentials beside their programs."""
+    names = ["bin", "lib", "lib64", "libexec", "include", "pyvenv.cfg"]
+    if (prefix / "conda-meta").is_dir():
+        yield prefix
+    yield from (prefix / name for name in names)

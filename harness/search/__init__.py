@@ -1,0 +1,1 @@
+"""Decides what happens next. Pure: no clock, disk or process."""

@@ -1,0 +1,72 @@
+"""What a policy gives, and a draft to build it with."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from harness.model import Assignment
+from harness.search.state import State
+
+
+@dataclass(frozen=True)
+class Plan:
+    assignments: Sequence[Assignment] = ()
+    pruned: dict[str, str] = field(default_factory=dict)
+
+
+# Asked whenever a slot is free and no attempt waits, with the strategies on offer by priority.
+# It gives an empty plan to wait. What the budget has no room for is dropped.
+Policy = Callable[[State, Sequence[str]], Plan]
+
+
+class Draft:
+    """Numbers the assignments, and names their new lineages."""
+
+    def __init__(self, state: State, strategies: Sequence[str], generation: int) -> None:
+        self.assignments: list[Assignment] = []
+        self._state, self._strategies, self._generation = state, strategies, generation
+        self._uses: Counter[str] = Counter()
+
+    def extend(
+        self, lineage: str, operator: str, parents: Sequence[int], inspirations: Sequence[int]
+    ) -> None:
+        self._add(lineage, self._state.lineages[lineage].strategy, operator, parents, inspirations)
+
+    def branch(
+        self,
+        operator: str,
+        parents: Sequence[int],
+        inspirations: Sequence[int],
+        strategy: str | None = None,
+    ) -> None:
+        """Begins a lineage, with the least used strategy unless one is given."""
+        if operator != "polish" and strategy is None:
+            uses = self._state.strategy_uses
+            strategy = min(
+                self._strategies, key=lambda each: uses[each] + self._uses[each], default=None
+            )
+        self._uses.update(filter(None, [strategy]))
+        label = re.sub(r"[^a-z0-9]+", "-", (strategy or operator).lower())[:40].strip("-")
+        self._add(
+            f"{self._next_number:02}-{label or operator}", strategy, operator, parents, inspirations
+        )
+
+    @property
+    def _next_number(self) -> int:
+        return len(self._state.attempts) + len(self.assignments)
+
+    def _add(
+        self,
+        lineage: str,
+        strategy: str | None,
+        operator: str,
+        parents: Sequence[int],
+        inspirations: Sequence[int],
+    ) -> None:
+        number, generation = self._next_number, self._generation
+        self.assignments.append(
+            Assignment(
+                number, generation, lineage, operator, tuple(parents), tuple(inspirations), strategy
+            )
+        )

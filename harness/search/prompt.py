@@ -1,0 +1,84 @@
+"""Fills the `briefing` skill with what one attempt needs to know."""
+
+import json
+from collections.abc import Callable
+from dataclasses import replace
+
+from harness.model import Assignment, Blobs, Changes, derive_seed, keep
+from harness.search import inspiration
+from harness.search.state import State
+from harness.skills import Skills
+
+# Relative to the worktree, so that a prompt is the same wherever its session runs.
+EVALUATOR_FOLDER, INSPIRATIONS, INTERRUPTED = (
+    ".harness",
+    ".harness/inspirations",
+    ".harness/interrupted",
+)
+
+
+class Briefer:
+    """Briefs the assignments of one plan."""
+
+    def __init__(
+        self, state: State, statement: str, skills: Skills, changes_of: Callable[[int], Changes]
+    ) -> None:
+        self.state, self.statement, self.skills, self.changes_of = (
+            state,
+            statement,
+            skills,
+            changes_of,
+        )
+        self.history = inspiration.history(state)
+
+    def brief(self, assignment: Assignment, blobs: Blobs) -> Assignment:
+        state, skills, manifest = self.state, self.skills, self.state.manifest
+        strategy = skills.strategies.get(assignment.strategy or "")
+        if assignment.operator == "polish":
+            strategy = None
+        operator = skills.operator(assignment.operator)
+        parents = [inspiration.feedback(state.attempts[each]) for each in assignment.parents]
+        winners = [
+            inspiration.record(state.attempts[each]) | {"path": f"{INSPIRATIONS}/{each}"}
+            for each in assignment.inspirations
+        ]
+        prompt = skills.render(
+            "briefing",
+            assignment=assignment,
+            manifest=manifest,
+            statement=self.statement,
+            directives=skills.directives,
+            operator=operator,
+            strategy=strategy,
+            parents=parents,
+            history=self.history,
+            winners=[
+                each | {"code": inspiration.code(number, self.changes_of)}
+                for number, each in zip(assignment.inspirations, winners)
+            ],
+            evaluator=evaluator_copy(manifest.evaluator.file),
+        )
+        context = {
+            "attempt": assignment.attempt,
+            "generation": assignment.generation,
+            "lineage": assignment.lineage,
+            "operator": assignment.operator,
+            "strategy": strategy and strategy.name,
+            "direction": manifest.objective.direction,
+            "seed": derive_seed(manifest.search.seed, assignment.attempt),
+            "params": manifest.params,
+            "parent": parents[0],
+            "parents": list(assignment.parents),
+            "inspirations": winners,
+        }
+        used = [*skills.directives, operator, *filter(None, [strategy])]
+        return replace(
+            assignment,
+            prompt=keep(blobs, prompt),
+            context=keep(blobs, json.dumps(context)),
+            skills=tuple(each.name for each in used),
+        )
+
+
+def evaluator_copy(file: str) -> str:
+    return f"{EVALUATOR_FOLDER}/{file.rpartition('/')[2]}"

@@ -1,0 +1,129 @@
+"""Reads skills: the Markdown files that hold all wording sent to agents."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal
+
+from jinja2 import StrictUndefined, Template, TemplateError
+from jinja2.sandbox import SandboxedEnvironment
+
+from harness.errors import UserError
+from harness.problem import BUNDLED
+from harness.problem.parsing import load_yaml
+
+Role = Literal["directive", "strategy", "operator"]
+_ROLES: dict[str, Role] = {
+    "": "directive",
+    "directives": "directive",
+    "strategies": "strategy",
+    "operators": "operator",
+}
+_FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(?P<keys>(?:[\w-]+ *:.*?\n)?)---[ \t]*(?:\n|\Z)", re.S)
+_MAX_BYTES = 100_000
+
+
+@dataclass(frozen=True)
+class Skill:
+    name: str
+    role: Role
+    description: str
+    text: str
+    path: Path
+    origin: Literal["bundled", "project", "problem"]
+    shipped: bool  # Its front matter says that it came with harness.
+
+
+class Skills:
+    def __init__(self, skills: Sequence[Skill]) -> None:
+        # A later one replaces an earlier one of the same name.
+        self.all = list({(each.role == "operator", each.name): each for each in skills}.values())
+        self.directives = [each for each in self.all if each.role == "directive"]
+        self.operators = {each.name: each for each in self.all if each.role == "operator"}
+        by_priority = sorted(
+            (each for each in self.all if each.role == "strategy"),
+            key=lambda each: (each.shipped, each.origin == "bundled", each.name),
+        )
+        self.strategies = {each.name: each for each in by_priority}
+
+    def operator(self, name: str) -> Skill:
+        if name not in self.operators:
+            raise UserError(f"skills/operators/{name}.md", "the skill is missing", "Write it")
+        return self.operators[name]
+
+    def render(self, name: str, /, **values: object) -> str:
+        """Fills an operator skill that is a Jinja template. The values stay plain text."""
+        skill = self.operator(name)
+        try:
+            return _template(skill.text).render(values).strip() + "\n"
+        except TemplateError as error:
+            raise UserError(skill.path, f"the template fails: {error}", "Correct it") from None
+
+
+@lru_cache(maxsize=64)
+def _template(text: str) -> Template:
+    environment = SandboxedEnvironment(
+        undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters["fenced"] = _fenced
+    return environment.from_string(text)
+
+
+def _fenced(text: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
+    return f"{fence}\n{text}\n{fence}"
+
+
+def read_skills(cwd: Path, problem: Path) -> Skills:
+    places = {BUNDLED.resolve(): "bundled"}
+    places.setdefault(cwd.resolve(), "project")
+    places[problem.resolve()] = "problem"
+    return Skills(
+        [
+            _read(path, role, origin, (status := path.stat()).st_ctime_ns, status.st_size)
+            for place, origin in places.items()
+            for path, role in _find(place / "skills")
+        ]
+    )
+
+
+def _find(root: Path) -> Iterator[tuple[Path, Role]]:
+    folders = [(root, _ROLES[""])] if root.is_dir() else []
+    for folder, role in folders:
+        for path in sorted(folder.iterdir()):
+            if path.name.startswith(".") or path.name.lower() == "readme.md":
+                continue
+            if folder == root and path.name.lower() in _ROLES and path.is_dir():
+                folders.append((path, _ROLES[path.name.lower()]))
+            elif path.is_dir():
+                yield from (
+                    (each, role) for each in path.iterdir() if each.name.lower() == "skill.md"
+                )
+            elif path.suffix.lower() in (".md", ".markdown") and path.is_file():
+                yield path, role
+
+
+@lru_cache(maxsize=1024)
+def _read(
+    path: Path,
+    role: Role,
+    origin: Literal["bundled", "project", "problem"],
+    changed: int,
+    size: int,
+) -> Skill:
+    if size > _MAX_BYTES:
+        raise UserError(path, "the skill is larger than 100 kB", "Shorten it: it goes into prompts")
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise UserError(path, "the skill is not UTF-8 text", "Save it as UTF-8") from None
+    keys: dict[str, object] = {}
+    if front := _FRONT_MATTER.match(text):
+        keys = load_yaml("\n" + front["keys"], path) or {}
+        text = text[front.end() :]
+    stem = path.parent.name if path.name.lower() == "skill.md" else path.stem
+    name = str(keys.get("name") or stem).strip()
+    description = str(keys.get("description") or text.strip().partition("\n")[0].lstrip("# "))
+    return Skill(name, role, description, text.strip(), path, origin, keys.get("shipped") is True)

@@ -1,0 +1,11 @@
+objective:
+  direction: maximize
+  benchmark: 2.635983  # The best published sum for 26 circles.
+params:
+  n: 26
+workspace:
+  editable: ["*.py"]
+agents:
+  classic:
+    shell: python "$HARNESS_PROBLEM/agents/classic.py"
+    model_free: true
