@@ -25,7 +25,7 @@ def run(runner: Runner, launch: Launch, answers: dict[str, str]) -> Exit:
     ours, theirs = os.openpty()
     termios.tcsetwinsize(theirs, (40, 120))
     screen = fdspawn(ours, timeout=None, searchwindowsize=8192, use_poll=True)
-    screen.logfile_read = transcript = _Transcript(launch.keep_bytes)  # type: ignore[assignment]
+    screen.logfile_read = transcript = _Transcript(launch.keep_bytes)
     try:
         try:
             runner.start(

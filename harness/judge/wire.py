@@ -1,4 +1,4 @@
-"""Plain data as bytes. Decoding trusts nothing: it builds only built-in values and number arrays."""
+"""Plain data as bytes. Decoding trusts nothing: it builds only built-in values and arrays."""
 
 from __future__ import annotations
 

@@ -73,7 +73,7 @@ def install(network: bool) -> int | None:
 
 
 def _load(code: bytes, flags: int) -> int:
-    address = ctypes.cast(code, ctypes.c_void_p).value
+    address = ctypes.cast(ctypes.c_char_p(code), ctypes.c_void_p).value
     return syscall(numbers()["seccomp"], 1, flags, struct.pack("HP", len(code) // 8, address))
 
 

@@ -29,7 +29,7 @@ def real(paths: Iterable[Path | str]) -> tuple[str, ...]:
 
 @cache
 def readable() -> tuple[str, ...]:
-    paths = [*_SYSTEM.split(), PACKAGE, *_toolchain_homes().values()]
+    paths: list[Path | str] = [*_SYSTEM.split(), PACKAGE, *_toolchain_homes().values()]
     for prefix in (sys.prefix, sys.base_prefix):
         paths += _parts_of_prefix(Path(prefix))
     if site.ENABLE_USER_SITE:
@@ -37,7 +37,7 @@ def readable() -> tuple[str, ...]:
     for folder in map(Path, search_path()):
         paths += _parts_of_prefix(folder.parent) if folder.name == "bin" else [folder]
     # A stray entry on PATH must not open the home folder, the project or all of /tmp.
-    private = [Path(each) for each in real([Path.home(), Path.cwd(), "/tmp"])]
+    private = [Path(each) for each in real([Path.home(), Path.cwd(), Path("/tmp")])]
     system = set(real(_SYSTEM.split()))
     return tuple(
         path

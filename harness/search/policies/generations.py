@@ -18,8 +18,8 @@ def plan(state: State, strategies: Sequence[str]) -> Plan:
     survivors, pruned = prune(state)
     winners = [each.best for each in survivors if each.best]
     shown = [each.number for each in winners[:_WINNERS_SHOWN]]
-    draft = Draft(state, strategies, generation)
     dropped_in = [each for each in strategies if each not in state.strategy_uses and generation > 1]
+    draft = Draft(state, [each for each in strategies if each not in dropped_in], generation)
     room = max(1, search.population - len(dropped_in))
     if winners and _is_polishing(state, generation):
         _polish(draft, state, winners[0], room)
