@@ -14,6 +14,7 @@ class RunStarted:
     settings: Settings
     problem: str  # Blob key of the frozen problem's files.
     seed: str  # Blob key of the seed's files.
+    rescore: bool = False  # The problem has changed, so every score so far is void.
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +22,7 @@ class Planned:
     assignments: tuple[Assignment, ...] = ()
     pruned: dict[str, str] = field(default_factory=dict)  # Lineage to reason.
     new_strategies: tuple[str, ...] = ()
+    planner: Assignment | None = None  # A session that goes first; its number is -generation.
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +63,16 @@ class Measured:
 
 
 @dataclass(frozen=True, slots=True)
+class Steered:
+    """The user overruled the search."""
+
+    action: Literal["say", "stop", "halt", "prune", "revive", "revoke"]
+    subject: str = ""  # A lineage or an attempt.
+    text: str = ""
+    request: int = 0  # Its number in the journal's inbox.
+
+
+@dataclass(frozen=True, slots=True)
 class RunEnded:
     state: Literal["finished", "interrupted", "failed"]
     reason: str
@@ -75,5 +87,6 @@ Event = (
     | SessionInterrupted
     | AttemptJudged
     | Measured
+    | Steered
     | RunEnded
 )

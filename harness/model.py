@@ -15,13 +15,22 @@ VerdictKind = Literal[
     "out_of_memory",
     "screened_out",
     "disqualified",
+    "revoked",
     "unchanged",
     "duplicate",
     "agent_failed",
     "evaluator_error",
 ]
 Split = Literal["train", "validation", "holdout"]
-Purpose = Literal["stage", "first", "race", "final", "holdout"]
+Purpose = Literal["stage", "first", "race", "playoff", "final", "holdout"]
+
+
+class Scoring(NamedTuple):
+    """One measurement to make. All attempts meet the same seeds for one purpose and round."""
+
+    attempt: int
+    purpose: Purpose = "first"
+    round: int = 0
 
 
 class File(NamedTuple):

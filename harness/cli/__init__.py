@@ -13,6 +13,11 @@ from harness.errors import Fault, UserError
 COMMANDS = {
     "start": ("running", "Begin a search on a problem."),
     "resume": ("running", "Go on with a run."),
+    "stop": ("steering", "End a run from another terminal."),
+    "say": ("steering", "Add your words to every later prompt."),
+    "prune": ("steering", "End a lineage."),
+    "revive": ("steering", "Give a pruned lineage another attempt."),
+    "revoke": ("steering", "Take a cheat and its descendants out of the ranking."),
     "status": ("status", "Say how a run stands."),
     "runs": ("status", "List the runs."),
     "attempts": ("review", "List a run's attempts."),
@@ -20,6 +25,8 @@ COMMANDS = {
     "show": ("review", "Show one attempt in full."),
     "apply": ("apply", "Write the winning program to a folder."),
     "eval": ("evaluate", "Score one program."),
+    "check": ("check", "Say what a problem's settings will do, and attack its evaluator."),
+    "verify": ("verify", "Score the winner afresh, and write a certificate."),
     "skills": ("skills", "List the skills that apply to a problem."),
 }
 

@@ -43,6 +43,9 @@ def _run_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.command()
 @click.argument("problem")
 @click.option("--name", help="The run's name.")
+@click.option(
+    "--from", "origin", metavar="RUN[:ATTEMPT]", help="Begin from that winner, with its notes."
+)
 @_run_options
 def start(problem: str, name: str | None, as_json: bool, **given: Any) -> None:
     """Begin a search on PROBLEM, a folder or a bundled problem.
@@ -59,6 +62,7 @@ def start(problem: str, name: str | None, as_json: bool, **given: Any) -> None:
 
 @click.command()
 @run_argument
+@click.option("--rescore", is_flag=True, help="Adopt a changed problem, and score all again.")
 @_run_options
 def resume(run: str | None, as_json: bool, **given: Any) -> None:
     """Go on with RUN, by default the latest. A finished run goes on if its budget is raised.

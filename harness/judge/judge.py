@@ -10,6 +10,8 @@ from harness.model import Blobs, Changes, Purpose, Split, Verdict, derive_seed
 from harness.problem import Frozen
 from harness.sandbox.owner import Sandbox
 
+_SPLITS: dict[Purpose, Split] = {"stage": "train", "holdout": "holdout"}
+
 
 class Judge:
     def __init__(self, frozen: Frozen, sandbox: Sandbox, root: Path) -> None:
@@ -20,8 +22,13 @@ class Judge:
         """All candidates meet the same seeds for one purpose and round, and others for another."""
         ranking = self.manifest.evaluator.ranking_split
         if purpose != "first":
-            split: Split = "holdout" if purpose == "holdout" else ranking
-            return self.score(changes, split, blobs, purpose, round)
+            split = _SPLITS.get(purpose, ranking)
+            verdict = self.score(changes, split, {}, purpose, round)
+            notes = verdict.notes if split == "train" else ()
+            metrics = verdict.metrics if split == "train" else {}
+            return replace(
+                verdict, metrics=metrics, notes=notes, artifacts={}, **concealed(verdict, split)
+            )
         train = self.score(changes, "train", blobs)
         if ranking == "train" or train.score is None:
             return train
@@ -46,12 +53,14 @@ class Judge:
         round: int = 0,
     ) -> Verdict:
         """The mean over the repeats on one split, or the first failure among them."""
-        verdicts = []
+        verdicts, params = [], self.manifest.params
+        if purpose == "stage":
+            params = params | self.manifest.evaluator.stages[round].params
         for repeat in range(self.manifest.evaluator.repeats):
             # With hidden data in the mix, reading this code does not reveal a split's seeds.
             secret = self.problem.hidden_digest
             seed = derive_seed(self.manifest.search.seed, secret, split, purpose, round, repeat)
-            verdict = self._evaluate(changes, split, seed, blobs)
+            verdict = self._evaluate(changes, split, seed, params, blobs)
             if verdict.score is None:
                 return verdict
             verdicts.append(verdict)
@@ -65,8 +74,9 @@ class Judge:
             seconds=sum(each.seconds for each in verdicts),
         )
 
-    def _evaluate(self, changes: Changes, split: Split, seed: int, blobs: Blobs) -> Verdict:
-        params = self.manifest.params
+    def _evaluate(
+        self, changes: Changes, split: Split, seed: int, params: dict[str, Any], blobs: Blobs
+    ) -> Verdict:
         verdict = self.bench.evaluate(changes, split, seed, params, blobs)
         if verdict.kind != "evaluator_error" or not changes:
             return verdict

@@ -26,7 +26,9 @@ class Branches:
     def base(self, number: int) -> str:
         """The commit that holds this attempt's program."""
         attempt = self.state.attempts[number]
-        return attempt.commit or self.base(attempt.assignment.parents[0])
+        while not attempt.commit and attempt.assignment.parents:
+            attempt = self.state.attempts[attempt.assignment.parents[0]]
+        return attempt.commit or ""
 
     def show(self, attempt: Attempt) -> None:
         if attempt.commit:
@@ -47,8 +49,8 @@ class Branches:
     def rebuild(self) -> None:
         """Mends whatever a crash, or a move to another machine, left missing."""
         for attempt in self.state.attempts.values():
-            if attempt.commit and attempt.verdict and not self.repo.has(attempt.commit):
-                self.commit(attempt, attempt.verdict)
+            if attempt.commit and attempt.first and not self.repo.has(attempt.commit):
+                self.commit(attempt, attempt.first)
             if attempt.verdict:
                 self.show(attempt)
 

@@ -37,11 +37,19 @@ def proven_sandbox(source: Path, enabled: bool) -> Iterator[Sandbox]:
 
 
 def conduct(
-    run: StoredRun, problem: Problem, settings: Settings, sandbox: Sandbox, audience: Audience
+    run: StoredRun,
+    problem: Problem,
+    settings: Settings,
+    sandbox: Sandbox,
+    audience: Audience,
+    rescore: bool = False,
 ) -> None:
     """Returns once the run has finished, failed or been interrupted. The caller holds its lock."""
     blobs: Blobs = {}
-    run.append(RunStarted(settings, pack(problem.files, blobs), pack(problem.seed, blobs)), blobs)
+    if run.state.created_at:
+        Ledger(run, audience.show).take_requests()  # A `stop` meant for the last driver ends here.
+    started = RunStarted(settings, pack(problem.files, blobs), pack(problem.seed, blobs), rescore)
+    run.append(started, blobs)
     ledger = Ledger(run, audience.show)
     ledger.branches.rebuild()
     frozen, git_dir = Frozen(problem, run.scratch), ledger.branches.repo.git_dir

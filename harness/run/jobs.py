@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 from harness.agents.session import Brief
 from harness.events import Measured, SessionEnded, SessionInterrupted
-from harness.model import Blobs, Changes
-from harness.search.schedule import Scoring
+from harness.model import Blobs, Changes, Scoring
 
 
 @dataclass(frozen=True)

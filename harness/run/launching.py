@@ -3,24 +3,20 @@
 import os
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
-from operator import attrgetter
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.agents.registry import find_agent, free_agent
 from harness.errors import UserError
 from harness.manifest import Manifest, Settings
-from harness.problem import Problem, read_problem
-from harness.problem.contents import MANIFEST
-from harness.problem.parsing import parse_manifest
+from harness.model import Files, overlay
+from harness.problem import read_problem
 from harness.run.driver import Audience, conduct, proven_sandbox
+from harness.run.resuming import resumption
+from harness.search import memory
 from harness.search.policies import find_policy
 from harness.skills import read_skills
-from harness.store.packing import unpack_files
-from harness.store.runs import StoredRun, create_run
-
-# A change to any of these would put scores that cannot be compared in one ranking.
-_SCORING_KEYS = ("objective.direction", "objective.metric", "params", "evaluator", "workspace")
+from harness.store.runs import StoredRun, create_run, open_run
 
 
 @dataclass(frozen=True)
@@ -29,6 +25,8 @@ class Options:
     overrides: Sequence[str] = ()
     jobs: int | None = None
     sandbox: bool | None = None
+    origin: str | None = None  # For `start`: the RUN or RUN:ATTEMPT whose program is the seed.
+    rescore: bool = False  # For `resume`: adopt the problem as it now is.
 
 
 Stage = Callable[[StoredRun, Settings], AbstractContextManager[Audience]]
@@ -42,7 +40,10 @@ def start(
     choose_agent: Callable[[Manifest], str] = free_agent,
 ) -> StoredRun:
     problem = read_problem(folder, options.overrides)
-    manifest = problem.manifest
+    manifest, origin, notes = problem.manifest, None, ""
+    if options.origin:
+        origin, seed, notes = _inheritance(options.origin)
+        problem = replace(problem, seed=seed)
     read_skills(Path.cwd(), folder)
     settings = Settings(
         manifest=manifest,
@@ -52,6 +53,8 @@ def start(
         sandbox=options.sandbox is not False,
         source=str(folder),
         cwd=os.getcwd(),
+        origin=origin,
+        notes=notes,
     )
     notices = _check(settings)
     with proven_sandbox(folder, settings.sandbox) as sandbox:
@@ -67,7 +70,7 @@ def resume(run: StoredRun, options: Options, stage: Stage) -> StoredRun:
     with run.driving():
         before = run.state.settings
         overrides = (*before.overrides, *options.overrides)
-        problem = _problem_to_resume(run, overrides)
+        problem, rescore, notices = resumption(run, overrides, options.rescore)
         changed = {
             "manifest": problem.manifest,
             "overrides": overrides,
@@ -76,32 +79,34 @@ def resume(run: StoredRun, options: Options, stage: Stage) -> StoredRun:
             "sandbox": before.sandbox if options.sandbox is None else options.sandbox,
         }
         settings = before.model_copy(update=changed)
-        notices = _check(settings)
+        notices += _check(settings)
         with (
             proven_sandbox(Path(settings.source), settings.sandbox) as sandbox,
             stage(run, settings) as audience,
         ):
             for notice in notices:
                 audience.say(notice)
-            conduct(run, problem, settings, sandbox, audience)
+            conduct(run, problem, settings, sandbox, audience, rescore)
     return run
 
 
-def _problem_to_resume(run: StoredRun, overrides: Sequence[str]) -> Problem:
-    state, source = run.state, Path(run.state.settings.source)
-    files = unpack_files(state.started.problem, run.journal.blob)
-    manifest = parse_manifest(files[MANIFEST].content, source / MANIFEST, overrides)
-    for key in _SCORING_KEYS:
-        if attrgetter(key)(manifest) != attrgetter(key)(state.manifest):
-            raise UserError(run.name, f"{key} cannot change within a run", "Start a new run")
-    return Problem(manifest, files, run.seed)
+def _inheritance(origin: str) -> tuple[str, Files, str]:
+    """The attempt's full name, its program, and its run's notes."""
+    name, _, number = origin.partition(":")
+    if number and not number.isdecimal():
+        raise UserError(f"--from {origin}", f"{number} is no attempt", "Write it as RUN:NUMBER")
+    run = open_run(name)
+    attempt = run.attempt(int(number)) if number else run.state.best or run.state.seed
+    program = overlay(run.seed, run.changes(attempt.number))
+    return f"{run.name}:{attempt.number}", program, memory.notes(run.state)
 
 
 def _check(settings: Settings) -> list[str]:
     """Refuses what cannot run, and gives what the user should know before the first session."""
     find_policy(settings.manifest.search.policy)
     notices = [
-        f"Agent {name}: {find_agent(name, settings.manifest).check()}." for name in settings.agents
+        f"Agent {name}: {find_agent(name, settings.manifest).check()}."
+        for name in settings.every_agent
     ]
     if not settings.sandbox:
         notices.append("No sandbox: agents and candidates can do all that you can.")

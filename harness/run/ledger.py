@@ -5,11 +5,12 @@ from collections.abc import Callable, Collection
 
 from harness import events
 from harness.agents.session import Brief
-from harness.model import Blobs, Verdict
+from harness.model import Blobs, Scoring, Verdict
 from harness.run.branches import Branches
 from harness.run.jobs import Result, ScoringJob, SessionJob
+from harness.search.ideas import idea_for
 from harness.search.prompt import INTERRUPTED
-from harness.search.schedule import Scoring, known_verdict
+from harness.search.schedule import next_step
 from harness.search.state import Attempt
 from harness.skills import Skills
 from harness.store.runs import StoredRun
@@ -23,8 +24,12 @@ class Ledger:
     def record(self, event: events.Event, blobs: Blobs | None = None) -> None:
         self.run.append(event, blobs or {})
         match event:
-            case events.AttemptJudged(number) | events.Measured(number):
+            case events.AttemptJudged(number) | events.Measured(
+                number, "race" | "playoff" | "final"
+            ):
                 self.branches.show(self.state.attempts[number])
+            case events.Steered("revoke"):
+                self.branches.rebuild()
             case events.RunEnded():
                 self.branches.show_best()
         self.listener(event)
@@ -34,28 +39,38 @@ class Ledger:
             case Result(events.Measured(number, "first", _, verdict), blobs):
                 attempt = self.state.attempts[number]
                 # It may have turned out to be a duplicate while it was being scored.
-                self._judge(attempt, known_verdict(self.state, attempt) or verdict, blobs)
+                known = next_step(self.state, attempt)
+                self._judge(attempt, known if isinstance(known, Verdict) else verdict, blobs)
             case Result(event, blobs):
                 self.record(event, blobs)
 
+    def take_requests(self) -> None:
+        taken = self.state.steering[-1].request if self.state.steering else 0
+        for request in self.run.journal.requests(after=taken):
+            self.record(request)
+
     def judge_what_is_known(self, busy: Collection[object]) -> None:
-        for number in sorted(self.state.unjudged):
-            attempt = self.state.attempts[number]
-            if Scoring(number) not in busy and (verdict := known_verdict(self.state, attempt)):
-                self._judge(attempt, verdict, {})
+        measuring = {each.attempt for each in busy if isinstance(each, Scoring)}
+        for number in sorted(self.state.unjudged - measuring):
+            if isinstance(step := next_step(self.state, self.state.attempts[number]), Verdict):
+                self._judge(self.state.attempts[number], step, {})
 
     def scoring_job(self, scoring: Scoring) -> ScoringJob:
         return ScoringJob(scoring, self.run.changes(scoring.attempt))
 
     def session_job(self, number: int, skills: Skills) -> SessionJob:
-        run, attempt = self.run, self.state.attempts[number]
+        run, attempt = self.run, self.state.work(number)
         assignment = attempt.assignment
         parent = run.changes(assignment.parents[0])
         left = (run.program(each.program) for each in reversed(attempt.interruptions))
         unfinished = next((each for each in left if each != parent), None)
-        prompt = run.text(assignment.prompt)
-        if unfinished is not None:
-            prompt += "\n" + skills.render("postscript", unfinished=INTERRUPTED)
+        postscript = skills.render(
+            "postscript",
+            idea=idea_for(self.state, attempt),
+            unfinished=unfinished is not None and INTERRUPTED,
+            said=[each.text for each in self.state.steering if each.action == "say"],
+        )
+        prompt = f"{run.text(assignment.prompt)}\n{postscript}".rstrip() + "\n"
         brief = Brief(
             assignment,
             prompt,

@@ -1,14 +1,13 @@
 """Asks the policy for assignments, and gives each its agent and its prompt."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 from harness.errors import UserError
 from harness.events import Planned
-from harness.model import Assignment, Blobs
+from harness.model import Blobs
 from harness.problem import Problem
-from harness.search import budget
+from harness.search import budget, ensemble
 from harness.search.policies import find_policy
 from harness.search.prompt import Briefer
 from harness.skills import Skills, read_skills
@@ -29,8 +28,8 @@ class Planner:
             self._skills_generation = plan.assignments[0].generation
             if self._reread_skills():
                 plan = self.policy(state, list(self.skills.strategies))
-        staffed = [self._staff(each) for each in plan.assignments]
-        if staffed and (budget.search_is_over(state) or self._is_unaffordable(staffed[0])):
+        staffed = ensemble.staff(state, plan.assignments)
+        if staffed and (budget.search_is_over(state) or budget.blocks(state, staffed[0])):
             staffed = []
         if not staffed:
             return (Planned(pruned=plan.pruned), {}) if plan.pruned else None
@@ -40,16 +39,10 @@ class Planner:
         new_strategies = tuple(
             each for each in self.skills.strategies if each not in state.strategy_uses
         )
-        return Planned(briefed, plan.pruned, new_strategies), blobs
-
-    def _staff(self, assignment: Assignment) -> Assignment:
-        agents = self.state.settings.agents
-        return replace(
-            assignment, agent=assignment.agent or agents[(assignment.attempt - 1) % len(agents)]
-        )
-
-    def _is_unaffordable(self, first: Assignment) -> bool:
-        return bool(budget.spent(self.state, first.attempt, first.generation, first.agent))
+        planner, generation = None, staffed[0].generation
+        if state.manifest.search.planner and generation > max(1, state.generation):
+            planner = briefer.brief_planner(briefed, blobs)
+        return Planned(briefed, plan.pruned, new_strategies, planner), blobs
 
     def _read_skills(self) -> Skills:
         settings = self.state.settings

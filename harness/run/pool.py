@@ -24,9 +24,6 @@ class Pool:
     def free_slots(self) -> int:
         return self.slots - len(self.running)
 
-    def has_room_for(self, key: object) -> bool:
-        return self.free_slots > 0 and key not in self.running
-
     def submit(self, job: Job) -> None:
         if not self._idle:
             self._idle.append(inbox := queue.SimpleQueue[Job | None]())

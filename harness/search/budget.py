@@ -3,7 +3,7 @@
 from typing import Literal
 
 from harness.manifest import Budget
-from harness.model import Spend
+from harness.model import Assignment, Spend
 from harness.search.state import Attempt, State
 
 Unit = Literal["usd", "tokens"]
@@ -39,6 +39,10 @@ def spent(state: State, attempt: int, generation: int, agent: str) -> str | None
             if left <= _ROUNDING or left + _ROUNDING < (cost or 0):
                 return f"budget.{unit} ({cap:g}) leaves too little for another session"
     return None
+
+
+def blocks(state: State, assignment: Assignment) -> str | None:
+    return spent(state, assignment.attempt, assignment.generation, assignment.agent)
 
 
 def allowance(state: State, attempt: Attempt, sharers: int) -> Spend | None:

@@ -1,8 +1,9 @@
 """Fills the `briefing` skill with what one attempt needs to know."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import islice
 
 from harness.model import Assignment, Blobs, Changes, derive_seed, keep
 from harness.search import inspiration
@@ -15,6 +16,7 @@ EVALUATOR_FOLDER, INSPIRATIONS, INTERRUPTED = (
     ".harness/inspirations",
     ".harness/interrupted",
 )
+_PLANNER_ATTEMPTS, _PLANNER_CONTEXT_ATTEMPTS = 100, 2000
 
 
 class Briefer:
@@ -58,19 +60,7 @@ class Briefer:
             ],
             evaluator=evaluator_copy(manifest.evaluator.file),
         )
-        context = {
-            "attempt": assignment.attempt,
-            "generation": assignment.generation,
-            "lineage": assignment.lineage,
-            "operator": assignment.operator,
-            "strategy": strategy and strategy.name,
-            "direction": manifest.objective.direction,
-            "seed": derive_seed(manifest.search.seed, assignment.attempt),
-            "params": manifest.params,
-            "parent": parents[0],
-            "parents": list(assignment.parents),
-            "inspirations": winners,
-        }
+        context = self._context(assignment) | {"inspirations": winners}
         used = [*skills.directives, operator, *filter(None, [strategy])]
         return replace(
             assignment,
@@ -78,6 +68,49 @@ class Briefer:
             context=keep(blobs, json.dumps(context)),
             skills=tuple(each.name for each in used),
         )
+
+    def brief_planner(self, planned: Sequence[Assignment], blobs: Blobs) -> Assignment:
+        state, manifest, generation = self.state, self.state.manifest, planned[0].generation
+        latest = islice(reversed(state.attempts.values()), _PLANNER_CONTEXT_ATTEMPTS)
+        history = [inspiration.record(each) for each in latest if each.verdict][::-1]
+        shown = {each["attempt"]: each for each in (*self.history, *history[-_PLANNER_ATTEMPTS:])}
+        prompt = self.skills.render(
+            "planner",
+            manifest=manifest,
+            statement=self.statement,
+            generation=generation,
+            stall=state.generations_without_gain,
+            history=[shown[number] for number in sorted(shown)],
+            planned=planned,
+        )
+        best = state.best or state.seed
+        assignment = Assignment(-generation, generation, "", "planner", (best.number,))
+        context = self._context(assignment) | {
+            "history": history,
+            "planned": [each.attempt for each in planned],
+        }
+        return replace(
+            assignment,
+            agent=manifest.search.planner or "",
+            prompt=keep(blobs, prompt),
+            context=keep(blobs, json.dumps(context)),
+        )
+
+    def _context(self, assignment: Assignment) -> dict[str, object]:
+        manifest = self.state.manifest
+        return {
+            "attempt": assignment.attempt,
+            "generation": assignment.generation,
+            "lineage": assignment.lineage,
+            "operator": assignment.operator,
+            "strategy": assignment.strategy,
+            "direction": manifest.objective.direction,
+            "seed": derive_seed(manifest.search.seed, assignment.attempt),
+            "params": manifest.params,
+            "parent": inspiration.feedback(self.state.attempts[assignment.parents[0]]),
+            "parents": list(assignment.parents),
+            "inspirations": [],
+        }
 
 
 def evaluator_copy(file: str) -> str:

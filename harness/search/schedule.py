@@ -1,53 +1,54 @@
 """Which work can start now, and why a run ends."""
 
 from collections.abc import Collection, Iterator
-from typing import NamedTuple
 
 from harness.events import RunEnded, SessionStarted
-from harness.model import SEED, Purpose, Verdict
-from harness.search import budget
+from harness.model import SEED, Scoring, Verdict
+from harness.search import budget, racing, screening
 from harness.search.accounts import FAILURES_THAT_STOP
 from harness.search.state import Attempt, State
 
-
-class Scoring(NamedTuple):
-    attempt: int
-    purpose: Purpose = "first"
-    round: int = 0
+_CLOSING = ("playoff", "final", "holdout")
 
 
-def known_verdict(state: State, attempt: Attempt) -> Verdict | None:
-    """The verdict, where it takes no evaluation."""
-    if (session := attempt.session) is None:
-        return None
-    if session.verdict:
-        return session.verdict
-    if (original := state.originals[session.fingerprint]) != attempt.number:
-        twin = "the seed" if original == SEED else f"attempt {original}"
-        return Verdict("duplicate", reason=f"the same program as {twin}")
-    return state.spare_verdicts.get(session.program)
+def next_step(state: State, attempt: Attempt) -> Scoring | Verdict | None:
+    """For an unjudged attempt: what to measure, or its verdict if that takes no evaluation."""
+    if state.rescoring.intersection(attempt.assignment.parents):
+        return None  # Its commit goes on top of theirs.
+    if session := attempt.session:
+        if session.verdict:
+            return session.verdict
+        if (original := state.originals[session.fingerprint]) != attempt.number:
+            twin = "the seed" if original == SEED else f"attempt {original}"
+            return Verdict("duplicate", reason=f"the same program as {twin}")
+        if spare := state.spare_verdicts.get(session.program):
+            return spare
+    return screening.next_step(state, attempt)
 
 
-def scorings(state: State) -> list[Scoring]:
+def scorings(state: State) -> Iterator[Scoring]:
     """What must be measured before the search goes on."""
-    if state.evaluator_errors:
-        return []
-    return [Scoring(number) for number in sorted(state.unjudged)]
+    if state.evaluator_error:
+        return
+    for number in sorted(state.unjudged):
+        if isinstance(step := next_step(state, state.attempts[number]), Scoring):
+            yield step
+    yield from racing.race(state)
 
 
 def closing_scorings(state: State) -> list[Scoring]:
     """What must be measured before the run ends."""
-    if fault(state) or (winner := state.best) is None:
-        return []
-    wanted = [Scoring(winner.number, "final")]
-    return [each for each in wanted if each[1:] not in state.attempts[each.attempt].measured]
+    return [] if fault(state) else racing.finale(state)[1]
 
 
 def session_starts(state: State, slots: int, now: float) -> Iterator[SessionStarted]:
     """Record each before asking for the next: it takes its share of the budget."""
-    for number in sorted(state.waiting):
-        attempt = state.attempts[number]
-        if slots <= 0 or fault(state) or _spent(state, attempt):
+    for number in sorted(state.waiting) if slots > 0 and _is_open(state) else ():
+        attempt = state.work(number)
+        if slots <= 0 or budget.blocks(state, attempt.assignment):
+            return
+        planner = state.planners.get(-attempt.assignment.generation, attempt)
+        if planner is not attempt and not planner.session:
             return
         if now < state.accounts.by_agent[attempt.assignment.agent].paused_until:
             continue
@@ -59,27 +60,29 @@ def session_starts(state: State, slots: int, now: float) -> Iterator[SessionStar
         yield SessionStarted(number, allowance)
 
 
-def is_paused(state: State) -> bool:
-    """With nothing running: whether a session is only waiting for an outage to pass."""
-    if not state.waiting or fault(state):
+def is_closing(state: State, running: Collection[object]) -> bool:
+    """After a chance to plan and to start work: whether the search has nothing left to do."""
+    if not all(isinstance(each, Scoring) and each.purpose in _CLOSING for each in running):
         return False
-    return not _spent(state, state.attempts[min(state.waiting)])
+    if fault(state):
+        return True
+    sits_out_an_outage = state.waiting and not state.stopping and not _unaffordable(state)
+    can_be_judged = any(next_step(state, state.attempts[each]) for each in state.unjudged)
+    return not (sits_out_an_outage or can_be_judged)
 
 
 def may_plan(state: State, running: Collection[object]) -> bool:
     has_room = not state.waiting and len(running) < state.settings.jobs
-    return has_room and state.seed.verdict is not None and not fault(state)
+    return has_room and _is_open(state) and not racing.race(state)
 
 
 def fault(state: State) -> str | None:
     accounts = state.accounts
-    if state.evaluator_errors:
-        verdict = state.attempts[min(state.evaluator_errors)].verdict
-        return f"evaluator_error: {verdict and verdict.reason}"
+    if state.evaluator_error:
+        return f"evaluator_error: {state.evaluator_error}"
     if (verdict := state.seed.verdict) and verdict.score is None:
-        return (
-            f"the seed does not score ({verdict.kind}): {verdict.private_reason or verdict.reason}"
-        )
+        reason = verdict.private_reason or verdict.reason
+        return f"the seed does not score ({verdict.kind}): {reason}"
     if accounts.fatal:
         return accounts.fatal
     if len(accounts.failures) >= FAILURES_THAT_STOP:
@@ -90,20 +93,25 @@ def fault(state: State) -> str | None:
 def ending(state: State) -> RunEnded:
     if reason := fault(state):
         return RunEnded("failed", reason)
+    winner = racing.finale(state)[0]
+    number = winner.number if winner else None
+    if state.stopping:
+        return RunEnded("finished", "it was stopped by harness stop", number)
     if state.waiting:
-        reason = _spent(state, state.attempts[min(state.waiting)])
+        reason = _unaffordable(state)
     else:
         reasons = [
             budget.spent(state, len(state.attempts), state.generation + 1, agent)
             for agent in state.settings.agents
         ]
         reason = budget.search_is_over(state) or next(filter(None, reasons), None)
-    winner = state.best
-    return RunEnded(
-        "finished", reason or "the policy planned nothing more", winner.number if winner else None
-    )
+    return RunEnded("finished", reason or "the policy planned nothing more", number)
 
 
-def _spent(state: State, attempt: Attempt) -> str | None:
-    assignment = attempt.assignment
-    return budget.spent(state, assignment.attempt, assignment.generation, assignment.agent)
+def _is_open(state: State) -> bool:
+    """Whether new work may be bought."""
+    return bool(state.seed.verdict) and not (state.stopping or state.rescoring or fault(state))
+
+
+def _unaffordable(state: State) -> str | None:
+    return budget.blocks(state, state.work(min(state.waiting)).assignment)

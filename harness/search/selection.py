@@ -14,12 +14,15 @@ def prune(state: State) -> tuple[list[Lineage], dict[str, str]]:
         if each.best and each.best.score is not None
     )
     survivors: list[Lineage] = []
+    revived: list[Lineage] = []
     for _, score, name in ranked:
-        if survivors and (reason := _shortfall(state, score) or _crowding(state, survivors)):
+        if survivors and state.alive[name].revived:
+            revived.append(state.alive[name])
+        elif survivors and (reason := _shortfall(state, score) or _crowding(state, survivors)):
             pruned[name] = reason
         else:
             survivors.append(state.alive[name])
-    return survivors, pruned
+    return [*survivors[:1], *revived, *survivors[1:]], pruned
 
 
 def _shortfall(state: State, score: float) -> str | None:

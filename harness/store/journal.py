@@ -4,6 +4,7 @@ import sqlite3
 import time
 import zlib
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any, get_args
@@ -11,7 +12,7 @@ from typing import Any, get_args
 from pydantic import TypeAdapter
 
 from harness.errors import Fault, UserError
-from harness.events import Event
+from harness.events import Event, Steered
 from harness.model import Blobs
 
 FORMAT = 1
@@ -22,6 +23,8 @@ _SCHEMA = (
        kind TEXT, body TEXT, PRIMARY KEY (run, number))""",
     """CREATE TABLE IF NOT EXISTS harness_blobs (run TEXT, key TEXT, content BYTEA,
        PRIMARY KEY (run, key))""",
+    """CREATE TABLE IF NOT EXISTS harness_requests (run TEXT, number INTEGER, body TEXT,
+       PRIMARY KEY (run, number))""",
 )
 
 
@@ -91,6 +94,22 @@ class Journal:
         for number, at, kind, body in self._query(query, self._count):
             self._count = number
             yield _codec(kind).validate_json(body), at
+
+    def post(self, request: Steered) -> None:
+        """Leaves it in the inbox, since only the driver may append."""
+        body = _codec("Steered").dump_json(request).decode()
+        with self._db:
+            # Locks the run's row, so that two requests cannot take one number.
+            self._query("UPDATE harness_runs SET epoch = epoch WHERE run = ?")
+            count = self._query("SELECT COUNT(*) FROM harness_requests WHERE run = ?")[0][0]
+            self._query("INSERT INTO harness_requests VALUES (?, ?, ?)", count + 1, body)
+
+    def requests(self, after: int) -> list[Steered]:
+        query = "SELECT number, body FROM harness_requests WHERE run = ? AND number > ?"
+        return [
+            replace(_codec("Steered").validate_json(body), request=number)
+            for number, body in sorted(self._query(query, after))
+        ]
 
     def blob(self, key: str) -> bytes:
         query = "SELECT content FROM harness_blobs WHERE run = ? AND key = ?"

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -32,6 +32,7 @@ class StoredRun:
         self.state = State()
         self._lock = FileLock(self.folder / "driver.lock", thread_local=False)
         self._unpack = lru_cache(maxsize=256)(lambda key: unpack(key, self.journal.blob))
+        self._unpack_seed = lru_cache(maxsize=1)(lambda key: unpack_files(key, self.journal.blob))
 
     def refresh(self) -> "StoredRun":
         for event, at in self.journal.new_events():
@@ -39,9 +40,8 @@ class StoredRun:
         return self
 
     def append(self, event: Event, blobs: Blobs) -> None:
-        at = self.journal.append(
-            event, blobs
-        )  # First, so nothing acts on what a crash could erase.
+        # First, so that nothing acts on what a crash could erase.
+        at = self.journal.append(event, blobs)
         self.state.apply(event, at)
 
     @contextmanager
@@ -75,9 +75,9 @@ class StoredRun:
             raise UserError(self.name, f"the run has no attempt {number}", remedy)
         return self.state.attempts[number]
 
-    @cached_property
+    @property
     def seed(self) -> Files:
-        return unpack_files(self.state.started.seed, self.journal.blob)
+        return self._unpack_seed(self.state.started.seed)
 
     def changes(self, attempt: int) -> Changes:
         session = self.state.attempts[attempt].session

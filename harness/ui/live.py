@@ -55,7 +55,7 @@ class LiveView(Lines):
         state, grid = self.state, Table.grid(padding=(0, 2))
         last, spend = state.manifest.budget.generations, state.accounts.spend
         population = state.manifest.search.population
-        done = len(state.attempts) - 1 - len(state.waiting) - len(state.in_session)
+        done = state.judged
         grid.add_row(
             "Generation", f"{state.generation} of {last}" if last else str(state.generation)
         )
@@ -76,7 +76,7 @@ class LiveView(Lines):
     def _sessions(self) -> Table:
         table = Table("at work", "operator", "lineage", "agent", "time", box=None, pad_edge=False)
         for number in sorted([*self.state.in_session, *self.state.unjudged])[:_ROWS]:
-            assignment = self.state.attempts[number].assignment
+            assignment = self.state.work(number).assignment
             seconds = time.monotonic() - self._since.get(number, time.monotonic())
             doing = _clock(seconds) if number in self.state.in_session else "scoring"
             cells = (

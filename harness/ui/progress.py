@@ -30,6 +30,10 @@ def describe(event: events.Event, state: State) -> list[str]:
             if assignments:
                 lines.append(f"generation {assignments[0].generation}: {len(assignments)} planned")
             return lines
+        case events.Steered():
+            return [describe_steering(event)]
+        case events.SessionStarted(number) if number < 0:
+            return [f"the planner of generation {-number} started"]
         case events.SessionStarted(number):
             assignment = state.attempts[number].assignment
             return [f"attempt {number} started: {assignment.operator} in {assignment.lineage}"]
@@ -48,3 +52,14 @@ def describe(event: events.Event, state: State) -> list[str]:
             outcome = verdict.kind if verdict.score is None else text.number(verdict.score)
             return [f"attempt {number} scored again {where}: {outcome}"]
     return []
+
+
+def describe_steering(event: events.Steered) -> str:
+    return {
+        "say": f"later prompts will say: {text.one_line(event.text)}",
+        "stop": "stopping, once the sessions at work have finished",
+        "halt": "stopping now",
+        "prune": f"lineage {event.subject} pruned by the user",
+        "revive": f"lineage {event.subject} revived by the user",
+        "revoke": f"attempt {event.subject} and its descendants revoked",
+    }[event.action]

@@ -51,6 +51,12 @@ def summary(status: dict[str, Any]) -> str:
             else f"attempt {best['attempt']}, on {best['branch']}"
         )
         lines.append(f"Best:  {against(best['score'], status['benchmark'])}, by {winner}")
+        if best["interval"]:
+            low, high = best["interval"]
+            lines.append(f"       noisy: {low:.6g} to {high:.6g} (95%), from fresh measurements")
+        if best["holdout"] is not None:
+            holdouts = f"{number(best['holdout'])}; the seed's {number(status['seed_holdout'])}"
+            lines.append(f"       on the holdout: {holdouts}")
         lines.append(f"Seed:  {number(status['seed_score'])}")
     if status["attempts"]:
         lines.append(f"Spent: {status['attempts']} attempts, {spend(**status['spend'])}")

@@ -1,8 +1,10 @@
 """A run as plain data: what `--json` prints, and what every other view is drawn from."""
 
+from statistics import mean
 from typing import Any
 
 from harness.model import SEED
+from harness.search.estimate import interval
 from harness.search.state import Attempt, Lineage
 from harness.store.git import git
 from harness.store.runs import StoredRun
@@ -26,24 +28,29 @@ def status(run: StoredRun) -> View:
         "generation": state.generation,
         "seed_score": state.seed.score,
         "best": state.best and _best(state.best),
-        "attempts": len(state.attempts)
-        - 1
-        - len(state.waiting)
-        - len(state.in_session)
-        - len(state.unjudged - {SEED}),
+        "seed_holdout": _holdout(state.seed),
+        "attempts": state.judged,
         "spend": {"usd": state.accounts.spend.usd, "tokens": state.accounts.spend.tokens},
         "seconds": round(state.elapsed, 3),
     }
 
 
 def _best(best: Attempt) -> View:
+    # Measurements that chose it share its luck, so the final ones alone are reported.
+    final = best.scores("final") if best.is_noisy else []
     return {
         "attempt": best.number,
-        "score": best.score,
+        "score": mean(final) if final else best.score,
+        "interval": interval(final),
+        "noisy": best.is_noisy,
         "commit": best.commit,
         "branch": "seed" if best.number == SEED else branch(best.assignment.lineage),
-        "holdout": None,
+        "holdout": _holdout(best),
     }
+
+
+def _holdout(attempt: Attempt) -> float | None:
+    return next(iter(attempt.scores("holdout")), None)
 
 
 def branch(lineage: str) -> str:

@@ -1,0 +1,92 @@
+"""`say`, `stop`, `prune`, `revive` and `revoke`."""
+
+from collections.abc import Callable
+
+import click
+
+from harness.cli.common import emit, json_option, run_argument
+from harness.events import Steered
+from harness.run.steering import steer
+from harness.store.runs import open_run
+from harness.ui.progress import describe_steering
+
+
+def _run_then(name: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Click cannot put an optional argument before a required one."""
+
+    def split(context: click.Context, _: object, words: tuple[str, ...]) -> tuple[str | None, str]:
+        if len(words) > 2:
+            raise click.UsageError(f"Give [RUN] {name}, with {name} in quotes if it has spaces.")
+        return (words[0] if len(words) == 2 else None), words[-1]
+
+    return click.argument("words", nargs=-1, required=True, metavar=f"[RUN] {name}", callback=split)
+
+
+def _send(name: str | None, request: Steered, as_json: bool) -> None:
+    steer(run := open_run(name), request)
+    result = {"run": run.name, "action": request.action, "subject": request.subject}
+    emit(result, as_json, lambda _: f"{run.name}: {describe_steering(request)}")
+
+
+@click.command()
+@_run_then("TEXT")
+@json_option
+def say(words: tuple[str | None, str], as_json: bool) -> None:
+    """Add TEXT to the prompt of every session that starts from now on.
+
+    \b
+    harness say "Try putting a small circle in each corner."
+    """
+    _send(words[0], Steered("say", text=words[1].encode(errors="replace").decode()), as_json)
+
+
+@click.command()
+@run_argument
+@click.option("--now", is_flag=True, help="Interrupt the sessions at work, as Ctrl-C does.")
+@json_option
+def stop(run: str | None, now: bool, as_json: bool) -> None:
+    """End RUN once the sessions at work have finished. `resume` goes on with it.
+
+    \b
+    harness stop
+    """
+    _send(run, Steered("halt" if now else "stop"), as_json)
+
+
+@click.command()
+@_run_then("LINEAGE")
+@json_option
+def prune(words: tuple[str | None, str], as_json: bool) -> None:
+    """Give LINEAGE no further attempts. Its branch is kept.
+
+    \b
+    harness prune 02-grid
+    """
+    lineage = words[1].removeprefix("lineage/")
+    _send(words[0], Steered("prune", lineage, "the user pruned it"), as_json)
+
+
+@click.command()
+@_run_then("LINEAGE")
+@json_option
+def revive(words: tuple[str | None, str], as_json: bool) -> None:
+    """Give a pruned LINEAGE another attempt.
+
+    \b
+    harness revive 02-grid
+    """
+    _send(words[0], Steered("revive", words[1].removeprefix("lineage/")), as_json)
+
+
+@click.command()
+@click.argument("run")
+@click.argument("attempt", type=int)
+@click.option("--reason", default="the user revoked it", help="Later prompts carry it.")
+@json_option
+def revoke(run: str, attempt: int, reason: str, as_json: bool) -> None:
+    """Take ATTEMPT and its descendants out of the ranking of RUN. The history is kept.
+
+    \b
+    harness revoke circle_packing-1 7 --reason "It exploits a gap in the evaluator."
+    """
+    _send(run, Steered("revoke", str(attempt), reason.encode(errors="replace").decode()), as_json)

@@ -1,0 +1,56 @@
+"""The keys of problem.yaml, with their defaults, and the settings of a run."""
+
+from typing import Any
+
+from pydantic import Field, PositiveInt
+
+from harness.manifest.judging import Evaluator, Limits, Stage
+from harness.manifest.searching import Objective, Search
+from harness.manifest.section import Section
+from harness.manifest.spending import AgentConfig, Budget
+from harness.manifest.workspace import Workspace
+
+__all__ = [
+    "AgentConfig",
+    "Budget",
+    "Evaluator",
+    "Limits",
+    "Manifest",
+    "Objective",
+    "Search",
+    "Settings",
+    "Stage",
+    "Workspace",
+]
+
+
+class Manifest(Section):
+    objective: Objective
+    params: dict[str, Any] = {}
+    """Handed to the evaluator and shown to agents."""
+    workspace: Workspace = Field(default_factory=Workspace)
+    evaluator: Evaluator = Field(default_factory=Evaluator)
+    limits: Limits = Field(default_factory=Limits)
+    budget: Budget = Field(default_factory=Budget)
+    search: Search = Field(default_factory=Search)
+    agents: dict[str, AgentConfig] = {}
+    """Agents that `--agent` can name."""
+
+
+class Settings(Section):
+    """What one `start` or `resume` ran with."""
+
+    manifest: Manifest
+    overrides: tuple[str, ...] = ()
+    agents: tuple[str, ...] = ()
+    jobs: PositiveInt = 1
+    sandbox: bool = True
+    source: str = ""  # The user's problem folder.
+    cwd: str = ""  # Where ./skills is.
+    origin: str | None = None  # The RUN:ATTEMPT of `start --from`.
+    notes: str = ""  # What that run had learned.
+
+    @property
+    def every_agent(self) -> list[str]:
+        search = self.manifest.search
+        return list(dict.fromkeys(filter(None, [*self.agents, search.planner, search.polisher])))

@@ -1,0 +1,82 @@
+"""Which problem a resumed run goes on with, so that old scores and new never mix."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from harness.errors import UserError
+from harness.manifest import Manifest
+from harness.model import Files
+from harness.problem import Problem, read_problem
+from harness.problem.contents import MANIFEST, STATEMENT
+from harness.problem.parsing import parse_manifest
+from harness.store.packing import unpack_files
+from harness.store.runs import StoredRun
+
+# The sections that decide a verdict or a rank, each with its keys that do not.
+_SCORING_KEYS: dict[str, set[str]] = {
+    "objective": {"benchmark"},
+    "params": set(),
+    "workspace": set(),
+    "evaluator": {"race"},
+    "limits": {"session_seconds", "idle_seconds", "session_evaluations"},
+}
+
+
+class Resumption(NamedTuple):
+    problem: Problem
+    rescore: bool
+    notices: list[str]
+
+
+def resumption(run: StoredRun, overrides: Sequence[str], adopt: bool) -> Resumption:
+    state, source = run.state, Path(run.state.settings.source)
+    files = unpack_files(state.started.problem, run.journal.blob)
+    manifest = parse_manifest(files[MANIFEST].content, source / MANIFEST, overrides)
+    problem, notices = Problem(manifest, files, run.seed), []
+    # With no score yet there is nothing to mix, and a mended evaluator should simply work.
+    adopt = adopt or (len(state.attempts) == 1 and state.seed.score is None and source.is_dir())
+    if adopt:
+        problem = read_problem(source, overrides)
+        if len(state.attempts) > 1 or state.settings.origin:
+            if problem.seed != run.seed and not state.settings.origin:
+                notices.append("The seed has changed. The run keeps its own: attempts build on it.")
+            problem = Problem(problem.manifest, problem.files, run.seed)
+    elif changed := _changed_on_disk(source, overrides, problem):
+        notices.append(
+            f"{source} has changed since the run began ({changed}). The run keeps its frozen "
+            "copy. To adopt the change and score again: harness resume --rescore"
+        )
+    key = _changed_key(state.manifest, problem.manifest)
+    if key and not adopt:
+        raise UserError(run.name, f"changing {key} would mix two kinds of score", "Add --rescore")
+    is_changed = _scoring_files(files) != _scoring_files(problem.files) or problem.seed != run.seed
+    return Resumption(problem, bool(key) or is_changed, notices)
+
+
+def _changed_on_disk(source: Path, overrides: Sequence[str], frozen: Problem) -> str | None:
+    if not source.is_dir():
+        return None
+    try:
+        now = read_problem(source, overrides).files
+    except UserError as error:
+        return error.cause
+    paths = sorted(path for path in {*now, *frozen.files} if not path.startswith("skills/"))
+    return ", ".join([path for path in paths if now.get(path) != frozen.files.get(path)][:5])
+
+
+def _changed_key(before: Manifest, after: Manifest) -> str | None:
+    old, new = before.model_dump(mode="json"), after.model_dump(mode="json")
+    for section, harmless in _SCORING_KEYS.items():
+        for key in sorted({*old[section], *new[section]} - harmless):
+            if old[section].get(key) != new[section].get(key):
+                return f"{section}.{key}"
+    return "search.seed" if before.search.seed != after.search.seed else None
+
+
+def _scoring_files(files: Files) -> Files:
+    return {
+        path: file
+        for path, file in files.items()
+        if path not in (MANIFEST, STATEMENT) and not path.startswith(("skills/", "agents/"))
+    }

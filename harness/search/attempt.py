@@ -1,0 +1,69 @@
+"""What a run knows of one attempt, and of one lineage."""
+
+from dataclasses import dataclass, field
+from math import isclose
+from typing import Literal
+
+from harness.model import Assignment, Purpose, SessionResult, Spend, Verdict
+
+Rank = tuple[float, int, int]  # Less is better: merit negated, then size, then attempt number.
+RACE_ROUNDS = 3
+_FRESH: tuple[Purpose, ...] = ("race", "playoff", "final")
+
+
+@dataclass(slots=True)
+class Attempt:
+    assignment: Assignment
+    session: SessionResult | None = None
+    interruptions: tuple[SessionResult, ...] = ()
+    first: Verdict | None = None  # As it was judged, and as its commit's message has it.
+    verdict: Verdict | None = None  # The same, unless it was revoked or failed a later measurement.
+    measured: dict[tuple[Purpose, int], Verdict] = field(default_factory=dict)
+    commit: str | None = None
+    score: float | None = None  # What it ranks by; None if it does not rank.
+    rank: Rank | None = None
+    revoked: str | None = None
+    children: int = 0
+    ended_at: float = 0.0  # When its session ended.
+    elapsed: float = 0.0  # The run's running time when it was judged.
+
+    @property
+    def number(self) -> int:
+        return self.assignment.attempt
+
+    @property
+    def summary(self) -> str:
+        return self.session.report.summary if self.session else ""
+
+    @property
+    def size(self) -> int:
+        return self.session.size if self.session else 0
+
+    @property
+    def spend(self) -> Spend:
+        sessions = (*self.interruptions, *filter(None, [self.session]))
+        return sum((each.report.spend for each in sessions), Spend())
+
+    @property
+    def is_noisy(self) -> bool:
+        return any(not isclose(each, self.scores("first")[0]) for each in self.scores(*_FRESH))
+
+    @property
+    def has_raced(self) -> bool:
+        return all(("race", round) in self.measured for round in range(RACE_ROUNDS))
+
+    def scores(self, *purposes: Purpose) -> list[float]:
+        verdicts = [self.first] if "first" in purposes else []
+        verdicts += [each for key, each in sorted(self.measured.items()) if key[0] in purposes]
+        return [each.score for each in verdicts if each and each.score is not None]
+
+
+@dataclass(slots=True)
+class Lineage:
+    name: str
+    strategy: str | None
+    attempts: list[Attempt] = field(default_factory=list)
+    best: Attempt | None = None
+    state: Literal["alive", "pruned", "disqualified"] = "alive"
+    reason: str | None = None
+    revived: bool = False  # The user wants it kept until it has had another attempt.

@@ -1,0 +1,15 @@
+"""A mean of measurements, and how far it can be trusted."""
+
+from collections.abc import Sequence
+from math import sqrt
+from statistics import mean, stdev
+
+
+def interval(values: Sequence[float]) -> tuple[float, float] | None:
+    """Student's 95% interval for the mean."""
+    if len(values) < 2:
+        return None
+    from scipy.special import stdtrit  # Late: it takes longer to import than `status` to run.
+
+    half = float(stdtrit(len(values) - 1, 0.975)) * stdev(values) / sqrt(len(values))
+    return mean(values) - half, mean(values) + half

@@ -1,0 +1,81 @@
+"""Races, the holdout and stages, through the command."""
+
+ONE = ("--generations", 1)
+
+
+def test_a_noisy_winner_is_reported_with_an_interval(harness, toy):
+    toy.evaluate("""
+        import random
+        return candidate.call("solution.py:solve") + random.gauss(0, 0.1)
+    """)
+    agent = toy.agent("answer(10 if attempt == 3 else attempt + 1)")
+
+    best = harness.json("start", toy, "--agent", agent, *ONE)["best"]
+
+    low, high = best["interval"]
+    assert best["attempt"] == 3 and 9.8 < low < best["score"] < high < 10.2
+
+
+def test_a_deterministic_winner_keeps_its_exact_score(harness, toy):
+    status = harness.json("start", toy, "--agent", toy.agent("answer(attempt + 1)"), *ONE)
+
+    assert (status["best"]["score"], status["best"]["interval"]) == (5, None)
+
+
+def test_validation_ranks_and_the_holdout_reaches_no_agent(harness, toy, git):
+    toy.evaluate("""
+        answer = candidate.call("solution.py:solve")
+        task.note(f"note-of-{task.split}")
+        return {"train": -answer, "validation": answer, "holdout": 987654 + answer}[task.split]
+    """)
+    agent = toy.agent(
+        "answer(attempt + 1); print(context, open(os.environ['HARNESS_PROMPT']).read())"
+    )
+    splits = ("--set", "evaluator.splits=[train, validation, holdout]")
+
+    first = harness.json("start", toy, "--agent", agent, *ONE, *splits)
+    second = harness.json("resume", "--generations", 2, "--set", "search.polish=0")
+
+    assert (first["best"]["holdout"], first["seed_holdout"]) == (987659, 987655)
+    assert second["best"]["holdout"] == 987663
+    seen = harness.json("show", "toy-1", 5)["transcript"] + git(first["repo"], "log", "--all")
+    assert "note-of-train" in seen and "holdout split" in seen
+    assert not any(text in seen for text in ("98765", "note-of-holdout", "note-of-validation"))
+
+
+def test_stages_screen_by_threshold_and_top_fraction(harness, toy):
+    toy.evaluate('return candidate.call("solution.py:solve") * task.params["n"]')
+    toy.write(
+        "problem.yaml",
+        """
+        objective: {direction: maximize}
+        params: {n: 1}
+        evaluator:
+          stages: [{params: {n: 100}, threshold: 400}, {params: {n: 10}, top: 0.5}]
+        """,
+    )
+
+    harness.json("start", toy, "--agent", toy.agent("answer(attempt + 1)"), *ONE, "--population", 6)
+
+    attempts = harness.json("attempts")
+    assert [each["score"] for each in attempts] == [None] * 4 + [6, 7]
+    assert "threshold" in attempts[1]["reason"] and "best 2 of 4" in attempts[2]["reason"]
+
+
+def test_the_planner_gives_each_attempt_its_idea_and_writes_no_code(harness, toy):
+    planner = toy.agent(
+        """
+        answer(999)
+        lines = [f"{each}: idea-{each}" for each in context["planned"]]
+        report(summary="\\n".join([*lines, "```", "5: smuggled", "```"]), usd=0.5)
+        """,
+        "planner",
+    )
+    settings = ("--set", f"search.planner='{planner}'", "--set", "search.polish=0")
+
+    agent = toy.agent("answer(attempt + 1)")
+    status = harness.json("start", toy, "--agent", agent, "--generations", 2, *settings)
+
+    prompt = harness.json("show", "toy-1", 5)["prompt"]
+    assert "idea-5" in prompt and "idea-6" not in prompt and "smuggled" not in prompt
+    assert (status["attempts"], status["best"]["score"], status["spend"]["usd"]) == (8, 9, 0.5)
