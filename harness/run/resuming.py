@@ -1,6 +1,7 @@
 """Which problem a resumed run goes on with, so that old scores and new never mix."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,11 +30,16 @@ class Resumption(NamedTuple):
     notices: list[str]
 
 
+def stored_problem(run: StoredRun) -> Problem:
+    files = unpack_files(run.state.started.problem, run.journal.blob)
+    return Problem(run.state.manifest, files, run.seed)
+
+
 def resumption(run: StoredRun, overrides: Sequence[str], adopt: bool) -> Resumption:
     state, source = run.state, Path(run.state.settings.source)
-    files = unpack_files(state.started.problem, run.journal.blob)
-    manifest = parse_manifest(files[MANIFEST].content, source / MANIFEST, overrides)
-    problem, notices = Problem(manifest, files, run.seed), []
+    frozen = stored_problem(run)
+    manifest = parse_manifest(frozen.files[MANIFEST].content, source / MANIFEST, overrides)
+    problem, notices = replace(frozen, manifest=manifest), []
     # With no score yet there is nothing to mix, and a mended evaluator should simply work.
     adopt = adopt or (len(state.attempts) == 1 and state.seed.score is None and source.is_dir())
     if adopt:
@@ -41,7 +47,7 @@ def resumption(run: StoredRun, overrides: Sequence[str], adopt: bool) -> Resumpt
         if len(state.attempts) > 1 or state.settings.origin:
             if problem.seed != run.seed and not state.settings.origin:
                 notices.append("The seed has changed. The run keeps its own: attempts build on it.")
-            problem = Problem(problem.manifest, problem.files, run.seed)
+            problem = replace(problem, seed=run.seed)
     elif changed := _changed_on_disk(source, overrides, problem):
         notices.append(
             f"{source} has changed since the run began ({changed}). The run keeps its frozen "
@@ -50,7 +56,9 @@ def resumption(run: StoredRun, overrides: Sequence[str], adopt: bool) -> Resumpt
     key = _changed_key(state.manifest, problem.manifest)
     if key and not adopt:
         raise UserError(run.name, f"changing {key} would mix two kinds of score", "Add --rescore")
-    is_changed = _scoring_files(files) != _scoring_files(problem.files) or problem.seed != run.seed
+    is_changed = (
+        _scoring_files(frozen.files) != _scoring_files(problem.files) or problem.seed != run.seed
+    )
     return Resumption(problem, bool(key) or is_changed, notices)
 
 
