@@ -23,11 +23,19 @@ COMMANDS = {
     "attempts": ("review", "List a run's attempts."),
     "lineages": ("review", "List a run's lineages."),
     "show": ("review", "Show one attempt in full."),
+    "diff": ("review", "Compare the programs of two attempts or lineages."),
+    "logs": ("logs", "Print what has happened in a run, or follow it."),
+    "ui": ("dashboard", "Watch and steer a run in the browser."),
+    "report": ("dashboard", "Write a run as one HTML file."),
     "apply": ("apply", "Write the winning program to a folder."),
     "eval": ("evaluate", "Score one program."),
     "check": ("check", "Say what a problem's settings will do, and attack its evaluator."),
     "verify": ("verify", "Score the winner afresh, and write a certificate."),
+    "problems": ("problems", "List the bundled problems, and what each still needs."),
+    "baselines": ("problems", "Score a problem's baselines, as a table."),
     "skills": ("skills", "List the skills that apply to a problem."),
+    "doctor": ("doctor", "Say which agents can run here, and whether the sandbox holds."),
+    "completion": ("completion", "Print the script that completes commands in your shell."),
 }
 
 

@@ -8,8 +8,15 @@ import click
 
 from harness.ui.text import inert
 
+
+def complete_run(context: click.Context, parameter: click.Parameter, start: str) -> list[str]:
+    from harness.store.runs import run_names
+
+    return [name for name in run_names() if name.startswith(start)]
+
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
-run_argument = click.argument("run", required=False)
+run_argument = click.argument("run", required=False, shell_complete=complete_run)
 set_option = click.option(
     "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Override a key of the manifest."
 )

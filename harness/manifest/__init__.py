@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import Field, PositiveInt
 
 from harness.manifest.judging import Evaluator, Limits, Stage
+from harness.manifest.library import Requires, Variant
 from harness.manifest.searching import Objective, Search
 from harness.manifest.section import Section
 from harness.manifest.spending import AgentConfig, Budget
@@ -35,6 +36,9 @@ class Manifest(Section):
     search: Search = Field(default_factory=Search)
     agents: dict[str, AgentConfig] = {}
     """Agents that `--agent` can name."""
+    requires: Requires = Field(default_factory=Requires)
+    variants: tuple[Variant, ...] = ()
+    """Benchmarks that hold for other params."""
 
 
 class Settings(Section):

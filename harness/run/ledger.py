@@ -76,7 +76,7 @@ class Ledger:
             prompt,
             json.loads(run.text(assignment.context)),
             parent,
-            self.branches.base(assignment.parents[0]),
+            self.state.base(assignment.parents[0]),
             {each: run.changes(each) for each in assignment.inspirations},
             self.state.in_session[number],
             skills,

@@ -63,6 +63,13 @@ class State:
         """The attempt or the planner session that has this number."""
         return self.attempts[number] if number >= 0 else self.planners[number]
 
+    def base(self, number: int) -> str:
+        """The commit that holds this attempt's program."""
+        attempt = self.attempts[number]
+        while not attempt.commit and attempt.assignment.parents:
+            attempt = self.attempts[attempt.assignment.parents[0]]
+        return attempt.commit or ""
+
     def ranked(self) -> Iterator[Attempt]:
         """Every attempt that has a score, the seed too, best first."""
         return (self.attempts[rank[-1]] for rank in self.ranking.ranks)
