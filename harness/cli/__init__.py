@@ -11,6 +11,8 @@ from harness.errors import Fault, UserError
 
 # Name: its module in this package, and its line in the help.
 COMMANDS = {
+    "init": ("init", "Make a problem from your own code."),
+    "import": ("importing", "Make a problem from an OpenEvolve or ShinkaEvolve task."),
     "start": ("running", "Begin a search on a problem."),
     "resume": ("running", "Go on with a run."),
     "stop": ("steering", "End a run from another terminal."),
@@ -28,6 +30,7 @@ COMMANDS = {
     "ui": ("dashboard", "Watch and steer a run in the browser."),
     "report": ("dashboard", "Write a run as one HTML file."),
     "apply": ("apply", "Write the winning program to a folder."),
+    "export": ("apply", "Add a run's branches to your own repository."),
     "eval": ("evaluate", "Score one program."),
     "check": ("check", "Say what a problem's settings will do, and attack its evaluator."),
     "verify": ("verify", "Score the winner afresh, and write a certificate."),
@@ -35,6 +38,7 @@ COMMANDS = {
     "baselines": ("problems", "Score a problem's baselines, as a table."),
     "skills": ("skills", "List the skills that apply to a problem."),
     "doctor": ("doctor", "Say which agents can run here, and whether the sandbox holds."),
+    "schema": ("init", "Print the JSON Schema of problem.yaml."),
     "completion": ("completion", "Print the script that completes commands in your shell."),
 }
 

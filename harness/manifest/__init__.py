@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic import Field, PositiveInt
 
+from harness.manifest.checkout import Checkout
 from harness.manifest.judging import Evaluator, Limits, Stage
 from harness.manifest.library import Requires, Variant
 from harness.manifest.searching import Objective, Search
@@ -51,6 +52,7 @@ class Settings(Section):
     sandbox: bool = True
     source: str = ""  # The user's problem folder.
     cwd: str = ""  # Where ./skills is.
+    checkout: Checkout | None = None  # Set if the seed is in a git repository of the user's.
     origin: str | None = None  # The RUN:ATTEMPT of `start --from`.
     notes: str = ""  # What that run had learned.
 
