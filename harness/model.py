@@ -108,6 +108,7 @@ class Assignment:
     inspirations: tuple[int, ...] = ()
     strategy: str | None = None
     idea: str | None = None
+    informed: bool = True  # False keeps the rest of the run out of its prompt.
     agent: str = ""
     prompt: str = ""  # Blob key.
     context: str = ""  # Blob key.

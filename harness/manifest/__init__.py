@@ -50,6 +50,7 @@ class Settings(Section):
     agents: tuple[str, ...] = ()
     jobs: PositiveInt = 1
     sandbox: bool = True
+    ray: str | None = None  # The cluster's address, or "local".
     source: str = ""  # The user's problem folder.
     cwd: str = ""  # Where ./skills is.
     checkout: Checkout | None = None  # Set if the seed is in a git repository of the user's.
