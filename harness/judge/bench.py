@@ -5,7 +5,7 @@ import socket
 import time
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from harness.errors import Interrupted
 from harness.folder import Folder, empty
@@ -19,6 +19,13 @@ from harness.sandbox.launch import Caps, Launch
 from harness.sandbox.owner import Runner, Sandbox
 
 _MAX_METRICS = 1000
+
+
+class Order(NamedTuple):
+    split: Split
+    seed: int
+    params: dict[str, Any]
+    attack: str | None = None
 
 
 def _python(files: Changes) -> list[bytes]:
@@ -40,13 +47,13 @@ class Bench:
         self._evaluator_warmth = warm_modules(_python(self.problem.evaluator_files))
         self._seed_warmth = warm_modules(_python(self.problem.seed))
 
-    def evaluate(
-        self, changes: Changes, split: Split, seed: int, params: dict[str, Any], blobs: Blobs
-    ) -> Verdict:
+    def evaluate(self, changes: Changes, order: Order, blobs: Blobs) -> Verdict:
         started = time.monotonic()
-        subject = self._subject(overlay(self.problem.seed, changes), changes, split, seed)
+        subject = self._subject(
+            overlay(self.problem.seed, changes), changes, order.split, order.seed
+        )
         try:
-            verdict = self._host_evaluator(subject, split, seed, params, blobs)
+            verdict = self._host_evaluator(subject, order, blobs)
         except Settled as settled:
             verdict = settled.verdict
         if self.sandbox.stopping.is_set():
@@ -73,9 +80,7 @@ class Bench:
     def _runner(self, role: object, warm: tuple[str, ...]) -> Runner:
         return self.sandbox.runner_for((self, role), warm)
 
-    def _host_evaluator(
-        self, subject: Subject, split: Split, seed: int, params: dict[str, Any], blobs: Blobs
-    ) -> Verdict:
+    def _host_evaluator(self, subject: Subject, order: Order, blobs: Blobs) -> Verdict:
         manifest, entry = self.manifest, "harness.judge.evaluator_side"
         empty(self._evaluator_scratch)
         launch = Launch(
@@ -85,13 +90,10 @@ class Bench:
             Caps(manifest.limits.evaluator_seconds + manifest.limits.candidate_seconds),
             entry=entry,
         )
-        order = {
+        terms = order._asdict() | {
             "file": manifest.evaluator.file,
             "metric": manifest.objective.metric,
             "limits": manifest.limits.model_dump(),
-            "params": params,
-            "split": split,
-            "seed": seed,
         }
         runner = self._runner("evaluator", (entry, *self._evaluator_warmth))
         ours, theirs = socket.socketpair()
@@ -99,7 +101,7 @@ class Bench:
             with theirs:
                 runner.start(launch, [theirs.fileno()])
             try:
-                (link := Link(ours)).send(order)
+                (link := Link(ours)).send(terms)
                 return self._serve(link, subject, blobs)
             except (EOFError, ConnectionError):
                 runner.has_ended(within_seconds=1)

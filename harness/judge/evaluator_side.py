@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from harness.errors import UserError
 from harness.judge import loading
 from harness.judge.candidate import Candidate, CandidateError, CandidateFailed
 from harness.judge.link import Link
@@ -21,6 +22,10 @@ def main(connection: socket.socket) -> None:
     task = Task(order["params"], order["split"], order["seed"], Path("hidden").absolute())
     candidate = Candidate(judge, order["limits"])
     loading.prepare(task.seed)
+    if order["attack"]:
+        from harness.judge.spoiling import spoil_answers
+
+        spoil_answers(candidate, order["attack"], task.notes)
     with suppress(CandidateFailed):
         outcome = _evaluate(order["file"], candidate, task, order["metric"])
         judge.send(("done", *outcome, task.notes, task.artifacts, candidate._answers.hexdigest()))
@@ -35,6 +40,8 @@ def _evaluate(file: str, candidate: Candidate, task: Task, metric: str) -> tuple
         return "invalid", str(error)[:4000]
     except CandidateError as error:
         return "crashed", str(error)[:4000]
+    except UserError as error:
+        return "evaluator_error", str(error)[:4000]
     except (Exception, SystemExit) as error:
         return "evaluator_error", loading.describe(error)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from statistics import mean
 from typing import Any
 
-from harness.judge.bench import Bench
+from harness.judge.bench import Bench, Order
 from harness.model import Blobs, Changes, Purpose, Split, Verdict, derive_seed
 from harness.problem import Frozen
 from harness.sandbox.owner import Sandbox
@@ -51,6 +51,7 @@ class Judge:
         blobs: Blobs,
         purpose: Purpose = "first",
         round: int = 0,
+        attack: str | None = None,
     ) -> Verdict:
         """The mean over the repeats on one split, or the first failure among them."""
         verdicts, params = [], self.manifest.params
@@ -60,7 +61,7 @@ class Judge:
             # With hidden data in the mix, reading this code does not reveal a split's seeds.
             secret = self.problem.hidden_digest
             seed = derive_seed(self.manifest.search.seed, secret, split, purpose, round, repeat)
-            verdict = self._evaluate(changes, split, seed, params, blobs)
+            verdict = self._evaluate(changes, Order(split, seed, params, attack), blobs)
             if verdict.score is None:
                 return verdict
             verdicts.append(verdict)
@@ -74,14 +75,12 @@ class Judge:
             seconds=sum(each.seconds for each in verdicts),
         )
 
-    def _evaluate(
-        self, changes: Changes, split: Split, seed: int, params: dict[str, Any], blobs: Blobs
-    ) -> Verdict:
-        verdict = self.bench.evaluate(changes, split, seed, params, blobs)
-        if verdict.kind != "evaluator_error" or not changes:
+    def _evaluate(self, changes: Changes, order: Order, blobs: Blobs) -> Verdict:
+        verdict = self.bench.evaluate(changes, order, blobs)
+        if verdict.kind != "evaluator_error" or not (changes or order.attack):
             return verdict
         # So no candidate can end a run, and no broken evaluator can spend a budget.
-        control = self.bench.evaluate({}, split, seed, params, {})
+        control = self.bench.evaluate({}, order._replace(attack=None), {})
         if control.kind == "evaluator_error":
             return control
         reason = f"the evaluator could not use the answer: {verdict.reason}"

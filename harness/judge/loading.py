@@ -24,6 +24,8 @@ def prepare(seed: int) -> None:
 
 @cache
 def load(path: str) -> ModuleType:
+    if not path.endswith(".py"):
+        return importlib.import_module(path)
     name = path.removesuffix(".py").replace("/", ".")
     folder = os.path.dirname(os.path.abspath(path))
     if os.path.exists(f"{folder}/__init__.py") and "." in name:

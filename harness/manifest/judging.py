@@ -1,9 +1,11 @@
 """How a candidate is scored, and the limits that it runs under."""
 
+import re
 from typing import Annotated, Any, Self
 
 from pydantic import (
     Field,
+    NonNegativeInt,
     PositiveFloat,
     PositiveInt,
     model_validator,
@@ -11,6 +13,8 @@ from pydantic import (
 
 from harness.manifest.section import Keyword, Listed, Names, Section
 from harness.model import Split
+
+_SCRIPT = re.compile(r"(?:^|\s)(?:\./)?(\w[\w./-]*\.[A-Za-z]\w*)(?:\s|$)")
 
 
 class Stage(Section):
@@ -24,7 +28,11 @@ class Stage(Section):
 
 class Evaluator(Section):
     file: str = "evaluator.py"
-    """The Python file that defines `evaluate`."""
+    """The Python file that defines `evaluate`, or the script that `command` runs."""
+    command: str | None = None
+    """A shell command that prints JSON metrics, for an evaluator in another language."""
+    isolated: bool = True
+    """False declares that the candidate runs inside the code that checks it; runs then say so."""
     visible: bool = True
     """Whether agents get a read-only copy."""
     splits: Annotated[tuple[Annotated[Split, Keyword], ...], Listed] = ("train",)
@@ -39,6 +47,14 @@ class Evaluator(Section):
     """Whether the evaluator may use the network."""
     env: Names = ()
     """Environment variables that are passed to the evaluator."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _file_of_command(cls, keys: Any) -> Any:
+        if isinstance(keys, dict) and "file" not in keys:
+            script = _SCRIPT.search(str(keys.get("command")))
+            return keys | {"file": script[1]} if script else keys
+        return keys
 
     @model_validator(mode="after")
     def _has_train(self) -> Self:
@@ -58,6 +74,14 @@ class Limits(Section):
     """Time that one evaluation may take on top of that."""
     session_seconds: PositiveFloat = 1800
     """Length of one agent session."""
+    idle_seconds: PositiveFloat | None = 900
+    """How long a coding CLI may print nothing before its session is ended."""
+    session_evaluations: NonNegativeInt | None = None
+    """How often one session may call `harness eval`."""
+    cpus: PositiveInt = 1
+    """Cores that are set aside for one evaluation."""
+    gpus: NonNegativeInt = 0
+    """GPUs that one evaluation needs. With none, nothing in the sandbox can reach a GPU."""
     memory_mb: PositiveInt = 4096
     """Memory of the candidate and all its processes."""
     output_mb: PositiveFloat = 16

@@ -8,3 +8,11 @@ class Workspace(Section):
     """The folder that holds the starting program."""
     editable: Names = ("**",)
     """The files that agents may change or add, as gitignore-style patterns."""
+    python: str | None = None
+    """The interpreter for the evaluator, candidates and agents, such as `.venv/bin/python`."""
+    requirements: Names = ()
+    """Packages, or files such as `requirements.txt`, for an environment that is built once."""
+    data: Names = ()
+    """Folders that the evaluator, candidates and agents share read-only, without copies."""
+    network: bool = False
+    """Whether candidates may use the network."""

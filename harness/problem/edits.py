@@ -1,14 +1,17 @@
 """Which of an agent's edits become part of its program, and which break the rules."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
+from harness.errors import UserError
 from harness.folder import Folder, TooLarge
 from harness.model import Changes, File, Verdict
 from harness.problem.contents import Problem
+from harness.problem.regions import RegionError, Span, editable_spans, graft, marked_spans
 
 _CACHES = """__pycache__/ *.pyc .pytest_cache/ .mypy_cache/ .ruff_cache/ .hypothesis/ .venv/
     node_modules/ *.egg-info/ .git .harness"""
@@ -28,6 +31,19 @@ class EditRules:
 
     def is_editable(self, path: str) -> bool:
         return self._editable.match_file(path) and not _LEFT_OUT.match_file(path.lower())
+
+    def spans(self, path: str, text: str) -> list[Span]:
+        """The parts of a file that may change, given its text in a program that keeps the rules."""
+        return editable_spans(text, self._seed_text(path)) if self.is_editable(path) else []
+
+    def check_seed(self, folder: Path) -> None:
+        for path in self.seed:
+            try:
+                if text := self._seed_text(path):
+                    self.spans(path, text)
+            except RegionError as error:
+                remedy = "Pair the markers up, or leave the file out of workspace.editable"
+                raise UserError(f"{folder / path}:{error.line}", error.cause, remedy) from None
 
     def takes_new(self, path: str) -> bool:
         """Whether a new file, or what is in a new folder (ending in /), is more than scratch."""
@@ -52,6 +68,8 @@ class EditRules:
     def apply(self, parent: Changes, edits: Iterable[tuple[str, File | None]]) -> Changes:
         changes = dict(parent)
         for path, file in edits:
+            with suppress(RegionError):  # `violation` reports it.
+                file = file and self._grafted(path, file)
             before = changes.get(path, self.seed.get(path))
             if not _LEFT_OUT.match_file(path.lower()) and not _same(file, before):
                 changes[path] = file
@@ -65,10 +83,33 @@ class EditRules:
         for path, file in changes.items():
             if not self.is_editable(path):
                 deed = "changed" if file else "removed"
-                return Verdict(
-                    "invalid", reason=f"{path} was {deed}, but workspace.editable protects it"
-                )
+                return _broken(f"{path} was {deed}, but workspace.editable protects it")
+            if not file and marked_spans(self._seed_text(path)):
+                return _broken(f"{path} was removed, but only its EVOLVE-BLOCK regions may change")
+            try:
+                self._grafted(path, file or File(b""))
+            except RegionError as error:
+                return _broken(f"{path}:{error.line}: {error.cause}")
         return None
+
+    def _seed_text(self, path: str) -> str:
+        """Empty for a file that can have no markers."""
+        content = self.seed.get(path, File(b"")).content
+        return (
+            _lossless(content)
+            if b"evolve-block-" in content.lower() and b"\0" not in content
+            else ""
+        )
+
+    def _grafted(self, path: str, file: File) -> File:
+        if not (seed := self._seed_text(path)):
+            return file
+        text = graft(_lossless(file.content), seed)
+        return File(text.encode(errors="surrogateescape"), file.executable)
+
+
+def _lossless(content: bytes) -> str:
+    return content.decode(errors="surrogateescape")
 
 
 def _same(one: File | None, other: File | None) -> bool:
@@ -78,6 +119,10 @@ def _same(one: File | None, other: File | None) -> bool:
     if one.executable != other.executable or b"\0" in one.content:
         return False
     return one.content.replace(b"\r\n", b"\n") == other.content.replace(b"\r\n", b"\n")
+
+
+def _broken(reason: str) -> Verdict:
+    return Verdict("invalid", reason=reason)
 
 
 def _over(key: str, reason: str) -> Verdict:
