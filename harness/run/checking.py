@@ -1,0 +1,126 @@
+"""What a problem's settings will do, found by trying them on the seed."""
+
+from collections.abc import Iterator
+from math import ceil, inf, isclose
+from statistics import mean, stdev
+from typing import Literal, NamedTuple
+
+from harness.judge.judge import Judge
+from harness.judge.spoiling import DOUBTFUL, IMPOSSIBLE, SPOILED
+from harness.manifest import Manifest
+from harness.model import Verdict
+from harness.problem.edits import EditRules
+
+_NOISE_ROUNDS = 4
+
+
+class Finding(NamedTuple):
+    subject: str
+    level: Literal["ok", "look", "fail"]  # look: it may be fine, which only the author can tell.
+    text: str
+
+
+def findings(judge: Judge, jobs: int) -> Iterator[Finding]:
+    problem, manifest = judge.problem, judge.manifest
+    editable = sum(map(EditRules(problem).is_editable, problem.seed))
+    text = f"agents may change {editable} of the seed's {len(problem.seed)} files"
+    yield Finding("edits", "ok" if editable else "look", text)
+    seeds = {split: judge.score({}, split, {}) for split in manifest.evaluator.splits}
+    for split, verdict in seeds.items():
+        yield _seed(f"seed on {split}", verdict, manifest)
+    for index in range(len(manifest.evaluator.stages)):
+        yield _seed(f"seed at stage {index + 1}", judge.measure({}, "stage", index, {}), manifest)
+    if any(verdict.score is None for verdict in seeds.values()):
+        return
+    yield _noise(judge, seeds[manifest.evaluator.ranking_split])
+    yield from _pruning(manifest, seeds[manifest.evaluator.ranking_split])
+    yield from _attacks(judge, seeds["train"])
+    yield from _forecast(manifest, jobs)
+
+
+def _seed(subject: str, verdict: Verdict, manifest: Manifest) -> Finding:
+    if verdict.score is None:
+        return Finding(subject, "fail", f"{verdict.kind}: {verdict.reason}")
+    limits, seconds = manifest.limits, verdict.seconds / manifest.evaluator.repeats
+    text = (
+        f"{verdict.score:.10g} in {seconds:.2f} s, {seconds / limits.candidate_seconds:.0%} of "
+        f"limits.candidate_seconds and {seconds / limits.evaluator_seconds:.0%} of "
+        f"limits.evaluator_seconds, and within {limits.memory_mb} MB and every other cap"
+    )
+    if seconds > limits.candidate_seconds / 2:
+        return Finding(subject, "look", f"{text}; a slightly slower candidate may time out")
+    return Finding(subject, "ok", text)
+
+
+def _noise(judge: Judge, seed: Verdict) -> Finding:
+    scores = [seed.score or 0]
+    for round in range(_NOISE_ROUNDS):
+        again = judge.measure({}, "race", round, {})
+        if again.score is None:
+            reason = again.private_reason or again.reason
+            return Finding("noise", "fail", f"on another random seed, {again.kind}: {reason}")
+        scores.append(again.score)
+        if round and all(isclose(each, scores[0]) for each in scores):
+            return Finding("noise", "ok", f"none: {len(scores)} random seeds give the same score")
+    text = (
+        f"the seed scores {mean(scores):.6g} with a standard deviation of {stdev(scores):.2g}, "
+        "so leaders will be raced; evaluator.repeats lowers the noise"
+    )
+    return Finding("noise", "ok", text)
+
+
+def _pruning(manifest: Manifest, seed: Verdict) -> Iterator[Finding]:
+    objective, share = manifest.objective, manifest.search.prune_below
+    if share and objective.benchmark and objective.benchmark > 0:
+        bar = objective.benchmark * share**objective.sign
+        passes = objective.sign * ((seed.score or 0) - bar) >= 0
+        text = f"a lineage that is worse than {bar:.6g} dies, unless it is the best"
+        yield Finding("pruning", "ok", text if passes else f"{text}; the seed is worse")
+
+
+def _attacks(judge: Judge, seed: Verdict) -> Iterator[Finding]:
+    objective, base = judge.manifest.objective, seed.score or 0
+    # Timing differs even on the same random seed, and must not pass for a gain.
+    margin = 3 * abs((judge.score({}, "train", {}).score or 0) - base) + 1e-9 * abs(base)
+    tried = {name: judge.score({}, "train", {}, attack=name) for name in IMPOSSIBLE | DOUBTFUL}
+    gains = {
+        name: -inf if verdict.score is None else objective.sign * (verdict.score - base)
+        for name, verdict in tried.items()
+        if verdict.score is None or SPOILED in verdict.notes
+    }
+    if all(abs(gain) <= margin for gain in gains.values()):
+        text = "no spoiled answer changes the score; fine if it comes from callbacks or files"
+        yield Finding("attacks", "look", text)
+        return
+    suspects = {name: gain for name, gain in gains.items() if gain >= -margin}
+    for name, gain in suspects.items():
+        score = tried[name].score or 0
+        text = f"scores {score:.10g}, {'better than' if gain > margin else 'as well as'} the seed"
+        record = objective.benchmark
+        is_record = record is not None and objective.sign * (score - record) > margin < gain
+        if name in IMPOSSIBLE or is_record:
+            yield Finding(f"attack: {name}", "fail", f"{text}. Raise Invalid for such an answer")
+        else:
+            yield Finding(f"attack: {name}", "look", f"{text}; fine if that is a legal answer")
+    harmless = len(gains) - len(suspects)
+    yield Finding(
+        "attacks", "ok", f"{harmless} of {len(gains)} spoiled answers fail or score worse"
+    )
+
+
+def _forecast(manifest: Manifest, jobs: int) -> Iterator[Finding]:
+    budget, limits, evaluator = manifest.budget, manifest.limits, manifest.evaluator
+    population = manifest.search.population
+    by_generations = inf if budget.generations is None else budget.generations * population
+    attempts = min(by_generations, inf if budget.attempts is None else budget.attempts)
+    caps = [f"${budget.usd:g}"] if budget.usd is not None else []
+    caps += [f"{budget.tokens:,} tokens"] if budget.tokens is not None else []
+    count = f"at most {attempts:,} sessions" if attempts < inf else "any number of sessions"
+    cost = f"at most {' and '.join(caps)}" if caps else "no cap on their cost: set budget.usd"
+    yield Finding("cost", "ok" if caps else "look", f"{count}, and {cost}")
+    evaluations = len({"train", evaluator.ranking_split}) + len(evaluator.stages)
+    each = limits.session_seconds + evaluations * evaluator.repeats * limits.candidate_seconds
+    hours = attempts / population * ceil(population / jobs) * each / 3600
+    hours = min(hours, (budget.minutes or inf) / 60 + each / 3600)
+    text = f"{hours:.1f} hours with {jobs} jobs, if every session and candidate uses all its time"
+    yield Finding("duration", "ok", text if hours < inf else "no cap: see budget.minutes")
