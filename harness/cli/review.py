@@ -1,65 +1,135 @@
-"""`attempts`, `lineages` and `show`."""
+"""`attempts`, `lineages`, `show` and `diff`."""
+
+import json
+import sys
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import click
 
-from harness.cli.common import emit, json_option, run_argument
-from harness.store.runs import open_run
-from harness.ui import text, views
+from harness.cli.common import complete_run, json_option, run_argument
+from harness.errors import UserError, suggestion
+from harness.model import SEED
+from harness.store.runs import StoredRun, open_run, run_names
+from harness.ui import listings, terminal, views
+from harness.ui.spreadsheet import write_csv
+
+
+def _page(value: Any, as_json: bool, as_lines: Callable[[Any], Iterable[str]]) -> None:
+    if as_json:
+        click.echo(json.dumps(value))
+    else:
+        terminal.page(as_lines(value))
 
 
 @click.command()
 @run_argument
+@click.option("--csv", "as_csv", is_flag=True, help="Print CSV, with a column for each metric.")
 @json_option
-def attempts(run: str | None, as_json: bool) -> None:
-    """List the attempts of RUN, by default the latest."""
-    emit(views.attempts(open_run(run)), as_json, _attempts_table)
+def attempts(run: str | None, as_csv: bool, as_json: bool) -> None:
+    """List the attempts of RUN, by default the latest.
+
+    \b
+    harness attempts
+    harness attempts circle_packing-1 --csv > attempts.csv
+    """
+    if as_csv and as_json:
+        raise click.UsageError("Give --csv or --json, not both.")
+    found = views.attempts(open_run(run))
+    if as_csv:
+        write_csv(found, sys.stdout)
+    else:
+        _page(found, as_json, listings.attempts)
 
 
 @click.command()
 @run_argument
 @json_option
 def lineages(run: str | None, as_json: bool) -> None:
-    """List the lineages of RUN, by default the latest."""
-    emit(views.lineages(open_run(run)), as_json, _lineages_table)
+    """Draw the lineages of RUN as a tree. Each is the git branch lineage/NAME.
+
+    \b
+    harness lineages
+    """
+    state = (stored := open_run(run)).state
+    best = state.best.number if state.best else None
+    _page(
+        views.lineages(stored),
+        as_json,
+        lambda found: listings.lineages(found, state.seed.score, best),
+    )
 
 
 @click.command()
-@click.argument("run")
-@click.argument("attempt", type=int)
+@click.argument("words", nargs=-1, metavar="[RUN] [ATTEMPT]", shell_complete=complete_run)
 @json_option
-def show(run: str, attempt: int, as_json: bool) -> None:
-    """Show one ATTEMPT of RUN, with its prompt, transcript and diff."""
-    emit(views.attempt_in_full(open_run(run), attempt), as_json, _attempt_text)
+def show(words: tuple[str, ...], as_json: bool) -> None:
+    """Show one ATTEMPT of RUN, with its diff, prompt and transcript.
+
+    ATTEMPT is a number, `seed`, `best` (the default), or a lineage, which stands for its best.
+
+    \b
+    harness show circle_packing-1 7
+    harness show best
+    """
+    run, names = _run_and_names(words, most=1)
+    number = _attempt_named(run, names[0] if names else "best")
+    _page(views.attempt_in_full(run, number), as_json, listings.attempt)
 
 
-def _attempts_table(attempts: list[views.View]) -> str:
-    keys = ("attempt", "generation", "lineage", "operator", "verdict")
-    rows = (
-        [
-            *(each[key] for key in keys),
-            text.number(each["score"]),
-            text.one_line(each["reason"] or each["summary"], 80),
-        ]
-        for each in attempts
-    )
-    return text.table([*keys, "score", "reason or summary"], rows)
+@click.command()
+@click.argument("words", nargs=-1, metavar="[RUN] [FROM] [TO]", shell_complete=complete_run)
+@click.option("--stat", is_flag=True, help="Count the changed lines of each file instead.")
+@json_option
+def diff(words: tuple[str, ...], stat: bool, as_json: bool) -> None:
+    """Compare two programs of RUN: each an attempt's number, a lineage, `seed` or `best`.
+
+    Given one, it shows what that attempt or lineage changed. Given none, the seed and the best.
+
+    \b
+    harness diff
+    harness diff 7
+    harness diff circle_packing-1 02-grid best
+    """
+    run, names = _run_and_names(words, most=2)
+    names = names or ["best"]
+    after = _attempt_named(run, names[-1])
+    before = _attempt_named(run, names[0]) if len(names) == 2 else _origin(run, names[0], after)
+    for number in (before, after):
+        if not (run.attempt(number).verdict or run.attempt(number).commit):
+            raise UserError(run.name, f"attempt {number} is not judged yet", "Wait for it")
+    changes = views.diff(run, before, after, *["--stat"] * stat)
+    if changes or as_json:
+        result = {"run": run.name, "from": before, "to": after, "diff": changes}
+        _page(result, as_json, lambda _: terminal.paint_diff(changes))
+    else:
+        click.echo(f"Attempts {before} and {after} have the same program.", err=True)
 
 
-def _lineages_table(lineages: list[views.View]) -> str:
-    rows = (
-        (each["branch"], each["state"], text.number(each["best_score"]), each["reason"] or "")
-        for each in lineages
-    )
-    return text.table(("branch", "state", "best", "reason"), rows)
+def _run_and_names(words: tuple[str, ...], most: int) -> tuple[StoredRun, list[str]]:
+    if len(words) > most + 1:
+        raise click.UsageError(f"Got unexpected extra argument ({words[most + 1]})")
+    if len(words) > most or (words and words[0] in run_names()):
+        return open_run(words[0]), list(words[1:])
+    return open_run(None), list(words)
 
 
-def _attempt_text(attempt: views.View) -> str:
-    long = ("prompt", "transcript", "diff")
-    facts = [
-        f"{key}: {value}"
-        for key, value in attempt.items()
-        if key not in long and value not in (None, "", [], {})
-    ]
-    return "\n".join(
-        [*facts, *(f"\n=== {key} ===\n{attempt[key]}" for key in long if attempt[key])]
-    )
+def _attempt_named(run: StoredRun, name: str) -> int:
+    state = run.state
+    if name.isdecimal() and len(name) < 20:
+        return run.attempt(int(name)).number
+    if name in ("seed", "best"):
+        return state.best.number if name == "best" and state.best else SEED
+    if lineage := state.lineages.get(name.removeprefix("lineage/")):
+        committed = (each for each in reversed(lineage.attempts) if each.commit)
+        return (lineage.best or next(committed, lineage.attempts[0])).number
+    choices = ["seed", "best", *run_names(), *list(state.lineages)[-50:]]
+    cause = f"{name} is not a run, an attempt or a lineage"
+    raise UserError(run.name, cause, suggestion(name, choices))
+
+
+def _origin(run: StoredRun, name: str, number: int) -> int:
+    if name == "best" or number == SEED:
+        return SEED
+    lineage = run.state.lineages.get(name.removeprefix("lineage/"))
+    return (lineage.attempts[0] if lineage else run.attempt(number)).assignment.parents[0]

@@ -11,14 +11,23 @@ from harness.ui import text, views
 @run_argument
 @json_option
 def status(run: str | None, as_json: bool) -> None:
-    """Say how RUN stands, by default the latest."""
+    """Say how RUN stands, by default the latest.
+
+    \b
+    harness status
+    harness status circle_packing-1 --json
+    """
     emit(views.status(open_run(run)), as_json, text.summary)
 
 
 @click.command()
 @json_option
 def runs(as_json: bool) -> None:
-    """List the runs, oldest first."""
+    """List the runs, oldest first.
+
+    \b
+    harness runs
+    """
     emit([views.status(open_run(name)) for name in run_names()], as_json, _table)
 
 
@@ -29,7 +38,7 @@ def _table(runs: list[views.View]) -> str:
             each["state"],
             each["attempts"],
             text.number(each["best"] and each["best"]["score"]),
-            text.spend(**each["spend"]),
+            text.spend(**each["spend"], unpriced=each["unpriced_sessions"]),
         )
         for each in runs
     )

@@ -1,24 +1,28 @@
 """A run as it goes, on a terminal: the event lines, above a panel that keeps itself current."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
 
+from rich import box
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
 from rich.panel import Panel
 from rich.progress_bar import ProgressBar
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from harness import events
 from harness.search.state import State
-from harness.ui import text
+from harness.ui import notices, records, text
 from harness.ui.progress import Lines
+from harness.ui.terminal import COLOURS, tone
 
-_ROWS = 8
-_STYLES = {"alive": "green", "pruned": "dim", "disqualified": "red"}
+_MOST_ROWS = 8
+_OTHER_LINES = 12  # Of the panel, and a few for the events above it.
+_SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+_FRAMES_A_SECOND = 4
 
 
 class LiveView(Lines):
@@ -30,74 +34,131 @@ class LiveView(Lines):
 
     @contextmanager
     def on_screen(self) -> Iterator["LiveView"]:
-        with Live(console=self._console, get_renderable=self._draw, transient=True):
+        live = Live(
+            console=self._console,
+            get_renderable=self._draw,
+            refresh_per_second=_FRAMES_A_SECOND,
+            transient=True,
+            redirect_stdout=False,
+        )
+        live.start()
+        try:
             yield self
+        finally:
+            with suppress(OSError):  # The terminal may have been closed.
+                live.stop()
 
     def show(self, event: events.Event) -> None:
         if isinstance(event, events.SessionStarted):
             self._since[event.attempt] = time.monotonic()
-        else:
-            super().show(event)
+            return
+        for line in self.lines(event):
+            self.say(line, self._style(event))
 
-    def say(self, line: str) -> None:
+    def say(self, line: str, style: str = "") -> None:
         with suppress(OSError):
-            self._console.print(Text(text.inert(line)))
+            self._console.print(Text(text.inert(line), style), soft_wrap=True)
+
+    def _style(self, event: events.Event) -> str:
+        match event:
+            case events.AttemptJudged(number) if self.state.best is self.state.attempts[number]:
+                return "bold green" if number else ""
+            case events.AttemptJudged(_, verdict) if verdict.score is None:
+                return COLOURS[tone(verdict.kind)]
+            case events.Planned():
+                return "dim"
+        return ""
 
     def _draw(self) -> RenderableType:
         # This runs in Rich's thread while the driver changes the state: a torn frame is skipped.
-        with suppress(RuntimeError, KeyError):
+        with suppress(RuntimeError, LookupError):
             if self.state.seed.verdict:
-                parts = Group(self._overview(), "", self._sessions(), self._lineages())
-                self._panel = Panel(parts, title=Text(self._name), title_align="left")
+                rows = min(_MOST_ROWS, max(1, (self._console.height - _OTHER_LINES) // 2))
+                self._panel = Panel(
+                    Group(self._overview(), *self._sessions(rows), *self._lineages(rows)),
+                    box.ROUNDED,
+                    title=Text(self._name, "bold"),
+                    title_align="left",
+                    subtitle=Text("Ctrl-C stops · `harness ui` shows more", "dim"),
+                    subtitle_align="right",
+                    border_style="bright_black",
+                    width=min(100, self._console.width),
+                )
         return self._panel
 
     def _overview(self) -> Table:
-        state, grid = self.state, Table.grid(padding=(0, 2))
-        last, spend = state.manifest.budget.generations, state.accounts.spend
-        population = state.manifest.search.population
-        done = state.judged
-        grid.add_row(
-            "Generation", f"{state.generation} of {last}" if last else str(state.generation)
+        state, spend = self.state, self.state.accounts.spend
+        grid = Table.grid(Column(style="dim", no_wrap=True), Column(ratio=1), padding=(0, 2))
+        grid.expand = True
+        objective, score = state.manifest.objective, state.best.score if state.best else None
+        grid.add_row("Progress", self._progress())
+        grid.add_row("Best", Text(text.against(score, objective.benchmark), "bold"))
+        spent = text.spend(spend.usd, spend.tokens, records.unpriced_sessions(state))
+        has_spent = spend.usd is not None or any(
+            a.sessions for a in state.accounts.by_agent.values()
         )
-        grid.add_row("Progress", ProgressBar(last and last * population, done, width=40))
-        best = text.against(
-            state.best.score if state.best else None, state.manifest.objective.benchmark
-        )
-        grid.add_row("Best", Text(best, "bold"))
-        grid.add_row("Spend", text.spend(spend.usd, spend.tokens))
-        for account in state.accounts.by_agent.values():
-            if (left := account.paused_until - time.time()) > 0:
-                grid.add_row(
-                    "Waiting",
-                    Text(f"{_clock(left)} more: {text.one_line(account.pause_reason, 60)}"),
-                )
+        seconds = state.elapsed + max(0, time.time() - state.updated_at)
+        grid.add_row("Spent", text.clock(seconds) + f", {spent}" * has_spent)
+        for pause in records.pauses(state, time.time()):
+            grid.add_row("Waiting", Text(text.waiting(pause), "yellow"))
+        for notice in notices.weaker_guarantees(state):
+            grid.add_row("Note", Text(notice, "yellow"))
+        if state.stopping:
+            grid.add_row("Stopping", "no further session starts")
         return grid
 
-    def _sessions(self) -> Table:
-        table = Table("at work", "operator", "lineage", "agent", "time", box=None, pad_edge=False)
-        for number in sorted([*self.state.in_session, *self.state.unjudged])[:_ROWS]:
-            assignment = self.state.work(number).assignment
-            seconds = time.monotonic() - self._since.get(number, time.monotonic())
-            doing = _clock(seconds) if number in self.state.in_session else "scoring"
-            cells = (
-                f"attempt {number}",
-                assignment.operator,
-                assignment.lineage,
-                assignment.agent,
-                doing,
-            )
-            table.add_row(*(Text(text.one_line(cell, 30)) for cell in cells))
-        return table
+    def _progress(self) -> RenderableType:
+        state, budget = self.state, self.state.manifest.budget
+        words = f"generation {state.generation}" + f" of {budget.generations}" * bool(
+            budget.generations
+        )
+        words += f", {text.count(state.judged, 'attempt')} judged"
+        population = state.manifest.search.population
+        used = [
+            (state.judged, budget.generations and budget.generations * population),
+            (state.judged, budget.attempts),
+            (state.accounts.spend.usd, budget.usd),
+            (state.accounts.spend.tokens, budget.tokens),
+            (state.elapsed / 60, budget.minutes),
+        ]
+        share = max(((amount or 0) / cap for amount, cap in used if cap), default=0)
+        line = Table.grid(padding=(0, 2))
+        line.add_row(ProgressBar(1, share, width=20, complete_style="cyan"), words)
+        return line
 
-    def _lineages(self) -> Table:
-        table = Table("lineage", "best", "state", box=None, pad_edge=False)
-        latest = islice(reversed(self.state.lineages.values()), _ROWS)
-        shown = {each.name: each for each in (*self.state.alive.values(), *latest)}
-        for each in islice(shown.values(), _ROWS):
+    def _sessions(self, most: int) -> list[RenderableType]:
+        state, now = self.state, time.monotonic()
+        numbers = sorted([*state.in_session, *state.unjudged])
+        spinner = _SPINNER[int(now * _FRAMES_A_SECOND) % len(_SPINNER)]
+        if not numbers:
+            return [] if state.waiting else ["", f"{spinner} measuring the leaders again"]
+        table = _table(("at work", "operator", "lineage", "agent", "time"))
+        for number in numbers[:most]:
+            work = state.work(number).assignment
+            who = f"attempt {number}" if number >= 0 else "planner"
+            seconds = now - self._since.get(number, now)
+            doing = text.clock(seconds) if number in state.in_session else "scoring"
+            cells = (f"{spinner} {who}", work.operator, work.lineage, work.agent, doing)
+            table.add_row(*(Text(text.one_line(cell, 22)) for cell in cells))
+        return ["", table, *_more(len(numbers) - most)]
+
+    def _lineages(self, most: int) -> list[RenderableType]:
+        state, table = self.state, _table(("lineage", "best", "state"))
+        leader = state.lineages.get(state.best.assignment.lineage) if state.best else None
+        alive, latest = state.alive.values(), reversed(state.lineages.values())
+        candidates = (leader, *islice(alive, most), *islice(latest, most))
+        for each in islice({each.name: each for each in candidates if each}.values(), most):
             score = text.number(each.best.score if each.best else None)
-            table.add_row(Text(each.name), score, each.state, style=_STYLES[each.state])
-        return table
+            word = Text(each.state, COLOURS[tone(each.state)])
+            style = "bold" if each is leader else ""
+            table.add_row(Text(text.one_line(each.name, 40)), score, word, style=style)
+        return ["", table, *_more(len(state.lineages) - most)] if state.lineages else []
 
 
-def _clock(seconds: float) -> str:
-    return f"{int(seconds) // 60}:{int(seconds) % 60:02}"
+def _table(header: Sequence[str]) -> Table:
+    columns = (Column(each, no_wrap=True) for each in header)
+    return Table(*columns, box=None, pad_edge=False, header_style="dim")
+
+
+def _more(hidden: int) -> list[RenderableType]:
+    return [Text(f"and {hidden:,} more", "dim")] if hidden > 0 else []

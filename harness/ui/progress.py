@@ -4,17 +4,33 @@ import sys
 from contextlib import suppress
 
 from harness import events
-from harness.model import SEED
+from harness.model import SEED, Verdict
 from harness.search.state import State
-from harness.ui import text
+from harness.ui import notices, text
 
 
-class Lines:
+class Narrator:
+    """Gives the lines for each event, once the state has taken it in."""
+
     def __init__(self, state: State) -> None:
         self.state = state
+        self._hits = notices.limit_hits(state)
+        self._noticed: dict[str, int] = {}  # Each limit's hits when it was last mentioned.
 
+    def lines(self, event: events.Event) -> list[str]:
+        lines = describe(event, self.state)
+        if isinstance(event, events.AttemptJudged) and (key := event.verdict.limit):
+            self._hits[key] += 1
+            notice = notices.crowded_limit(key, self._hits[key], self.state.judged)
+            if notice and self._hits[key] >= 4 * self._noticed.get(key, 0):
+                self._noticed[key] = self._hits[key]
+                lines.append(f"note: {notice}")
+        return lines
+
+
+class Lines(Narrator):
     def show(self, event: events.Event) -> None:
-        for line in describe(event, self.state):
+        for line in self.lines(event):
             self.say(line)
 
     def say(self, line: str) -> None:
@@ -26,7 +42,9 @@ class Lines:
 def describe(event: events.Event, state: State) -> list[str]:
     match event:
         case events.Planned(assignments, pruned):
-            lines = [f"lineage {name} pruned: {reason}" for name, reason in pruned.items()]
+            lines = [
+                f"lineage {name} pruned: {text.one_line(why, 200)}" for name, why in pruned.items()
+            ]
             if assignments:
                 lines.append(f"generation {assignments[0].generation}: {len(assignments)} planned")
             return lines
@@ -38,20 +56,44 @@ def describe(event: events.Event, state: State) -> list[str]:
             assignment = state.attempts[number].assignment
             return [f"attempt {number} started: {assignment.operator} in {assignment.lineage}"]
         case events.SessionInterrupted(number, result):
+            who = f"attempt {number}" if number > 0 else "the planner"
+            account = state.accounts.by_agent[state.work(number).assignment.agent]
+            pause = round(account.paused_until - state.updated_at)
             cause = text.one_line(result.report.failure or "interrupted", 200)
-            return [f"attempt {number} will start again: {cause}"]
+            return [f"{who} will start again{f' in {text.clock(pause)}' * (pause > 0)}: {cause}"]
         case events.AttemptJudged(number, verdict):
-            who = "seed" if number == SEED else f"attempt {number}"
-            if verdict.score is None:
-                cause = text.one_line(verdict.private_reason or verdict.reason, 200)
-                return [f"{who} {verdict.kind}: {cause}"]
-            is_best = number != SEED and state.best is state.attempts[number]
-            return [f"{who} scored {text.number(verdict.score)}{', the best so far' * is_best}"]
+            return [_judged(state, number, verdict)]
         case events.Measured(number, "final" | "holdout" as purpose, 0, verdict):
             where = "on the holdout" if purpose == "holdout" else "in a clean folder"
-            outcome = verdict.kind if verdict.score is None else text.number(verdict.score)
-            return [f"attempt {number} scored again {where}: {outcome}"]
+            if verdict.score is None:
+                return [f"{_who(number)} failed {where}, {_failure(verdict)}"]
+            return [f"{_who(number)} scored again {where}: {text.number(verdict.score)}"]
+        case events.Measured(
+            number, "race" | "playoff" | "final", _, Verdict(score=None) as verdict
+        ):
+            return [f"{_who(number)} failed when measured again, {_failure(verdict)}"]
+        case events.Measured(number, "playoff", 0):
+            return [f"{_who(number)} is measured again, since scores are noisy"]
     return []
+
+
+def _who(number: int) -> str:
+    return "seed" if number == SEED else f"attempt {number}"
+
+
+def _failure(verdict: Verdict) -> str:
+    return f"{verdict.kind}: {text.one_line(verdict.private_reason or verdict.reason, 200)}"
+
+
+def _judged(state: State, number: int, verdict: Verdict) -> str:
+    if verdict.score is None:
+        return f"{_who(number)} {_failure(verdict)}"
+    line = f"{_who(number)} scored {text.number(verdict.score)}"
+    if number != SEED and state.best is state.attempts[number]:
+        line += ", the best so far"
+        if notices.beats_benchmark(verdict.score, state.manifest.objective):
+            line += ", and past the benchmark (check it with `harness verify`)"
+    return line
 
 
 def describe_steering(event: events.Steered) -> str:

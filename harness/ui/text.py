@@ -3,9 +3,12 @@
 import re
 import shlex
 from collections.abc import Iterable, Sequence
+from math import floor, log10
+from textwrap import indent
 from typing import Any
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_SPLIT_ROWS = 24
 
 
 def inert(text: str) -> str:
@@ -13,7 +16,8 @@ def inert(text: str) -> str:
 
 
 def one_line(text: str | None, width: int = 100) -> str:
-    line = " ".join(inert((text or "")[: 4 * width]).split())
+    line = " ".join((text or "")[: 4 * width].split())
+    line = line if line.isprintable() else inert(line)
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
@@ -21,9 +25,29 @@ def number(value: float | None) -> str:
     return "-" if value is None else f"{value:.10g}"
 
 
-def spend(usd: float | None, tokens: int | None) -> str:
-    cost = "cost unknown" if usd is None else f"${usd:.4f}" if 0 < usd < 0.1 else f"${usd:.2f}"
-    return f"{cost}, {tokens:,} tokens" if tokens else cost
+def count(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'s' * (amount != 1)}"
+
+
+def clock(seconds: float) -> str:
+    minutes, rest = divmod(int(seconds), 60)
+    return (
+        f"{minutes // 60}:{minutes % 60:02}:{rest:02}" if minutes >= 60 else f"{minutes}:{rest:02}"
+    )
+
+
+def cost(usd: float | None, unpriced: int = 0) -> str:
+    """`unpriced` counts the sessions that did not say what they cost."""
+    if usd is None or (unpriced and not usd):
+        return "cost unknown"
+    # Enough decimals that a small cost never reads as nothing.
+    decimals = max(2, 1 - floor(log10(usd))) if usd > 0 else 2
+    return f"{'at least ' * bool(unpriced)}${usd:,.{decimals}f}"
+
+
+def spend(usd: float | None, tokens: int | None, unpriced: int = 0) -> str:
+    unknown = f" ({count(unpriced, 'session')} of unknown cost)" if usd and unpriced else ""
+    return cost(usd, unpriced) + unknown + (f", {count(tokens, 'token')}" if tokens else "")
 
 
 def against(score: float | None, benchmark: float | None) -> str:
@@ -33,51 +57,110 @@ def against(score: float | None, benchmark: float | None) -> str:
     return f"{number(score)} ({share}the benchmark, {number(benchmark)})"
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """By hand, since Rich takes seconds over ten thousand rows."""
-    cells = [list(header), *([one_line(str(cell), 200) for cell in row] for row in rows)]
+def columns(rows: Iterable[Sequence[object]]) -> list[list[str]]:
+    """Padded cells. By hand, since Rich takes seconds over ten thousand rows."""
+    cells = [[one_line(str(cell), 200) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+    return [list(map(str.ljust, row, widths)) for row in cells]
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    return "\n".join("  ".join(row).rstrip() for row in columns([header, *rows]))
 
 
 def summary(status: dict[str, Any]) -> str:
     """What won, why the run stopped, and what to type next."""
-    run, best, state = status["run"], status["best"], status["state"]
-    lines = [f"Run {run} is running." if state == "running" else f"Run {run} {_ended(status)}"]
-    if best:
+    commands = _commands(status)
+    paragraphs = [
+        "\n".join([_headline(status), *_result(status)]),
+        _splits(status["splits"]),
+        _records(status["agent_records"]),
+        "\n".join(f"Note: {each}" for each in status["notices"]),
+        "\n  ".join(["Next:", *commands]) if commands else "",
+    ]
+    return inert("\n\n".join(filter(None, paragraphs)))
+
+
+def waiting(pause: dict[str, Any]) -> str:
+    agent, reason = one_line(pause["agent"], 30), one_line(pause["reason"], 200)
+    return f"{agent} goes on in {clock(pause['seconds'])}: {reason}"
+
+
+def _headline(status: dict[str, Any]) -> str:
+    run, state = status["run"], status["state"]
+    if state == "running":
+        return f"Run {run} is running, in generation {status['generation']}."
+    if state == "interrupted":
+        return f"Run {run} was interrupted."
+    return f"Run {run} {state}: {status['stop_reason']}"
+
+
+def _result(status: dict[str, Any]) -> list[str]:
+    lines = []
+    if best := status["best"]:
         winner = (
-            "the seed"
-            if best["attempt"] == 0
-            else f"attempt {best['attempt']}, on {best['branch']}"
+            f"attempt {best['attempt']}, on {best['branch']}" if best["attempt"] else "the seed"
         )
         lines.append(f"Best:  {against(best['score'], status['benchmark'])}, by {winner}")
         if best["interval"]:
             low, high = best["interval"]
             lines.append(f"       noisy: {low:.6g} to {high:.6g} (95%), from fresh measurements")
-        if best["holdout"] is not None:
-            holdouts = f"{number(best['holdout'])}; the seed's {number(status['seed_holdout'])}"
-            lines.append(f"       on the holdout: {holdouts}")
+        elif best["noisy"]:
+            lines.append("       noisy: it is measured afresh when the run finishes")
         lines.append(f"Seed:  {number(status['seed_score'])}")
-    if status["attempts"]:
-        lines.append(f"Spent: {status['attempts']} attempts, {spend(**status['spend'])}")
-    if status["sandbox"] == "none":
-        lines.append("This run has no sandbox (--sandbox none).")
+    if status["attempts"] or status["spend"]["usd"]:
+        spent = spend(**status["spend"], unpriced=status["unpriced_sessions"])
+        attempts = count(status["attempts"], "attempt")
+        lines.append(f"Spent: {attempts} in {clock(status['seconds'])}, {spent}")
+    return lines + [f"Waiting: {waiting(each)}" for each in status["waiting"]]
+
+
+def _splits(rows: list[dict[str, Any]]) -> str:
+    if not rows:
+        return ""
+
+    def cell(row: dict[str, Any], split: str) -> str:
+        gap = row["gaps"].get(split)
+        score = "failed" if split in row["failed"] else number(row["scores"].get(split))
+        return score if gap is None else f"{score} ({gap:+.4g})"
+
+    names = list(rows[0]["scores"])
+    cells = ([row["label"], *(cell(row, each) for each in names)] for row in rows[:_SPLIT_ROWS])
+    more = f"\n  and {len(rows) - _SPLIT_ROWS} more, in --json" * (len(rows) > _SPLIT_ROWS)
+    title = "By split, with the gap from train:" if len(names) > 1 else "By group:"
+    return f"{title}\n{indent(table(['', *names], cells), '  ')}{more}"
+
+
+def _records(records: list[dict[str, Any]]) -> str:
+    if len(records) < 2:
+        return ""
+    rows = (
+        (
+            one_line(each["agent"], 40),
+            each["attempts"],
+            each["scored"],
+            each["improved"],
+            number(each["best_score"]),
+            spend(each["usd"], each["tokens"], each["unpriced_sessions"]),
+        )
+        for each in records
+    )
+    header = ("agent", "attempts", "scored", "beat parent", "best", "spend")
+    return f"By agent:\n{indent(table(header, rows), '  ')}"
+
+
+def _commands(status: dict[str, Any]) -> list[str]:
+    run, best, state = status["run"], status["best"], status["state"]
     commands = [f"harness resume {run}"] if state in ("interrupted", "failed") else []
-    if best and status["attempts"]:
+    if state == "running":
+        commands += [f"harness logs {run} --follow", f"harness stop {run}"]
+    if status["attempts"]:
+        commands += [f"harness ui {run}", f"harness lineages {run}"]
+    if best and best["attempt"]:
         commands += [
-            f"harness lineages {run}",
-            f"harness show {run} {best['attempt']}",
+            f"harness diff {run}",
+            f"harness verify {run}",
             f"harness apply {run} --to best",
             f"git -C {shlex.quote(status['repo'])} log --graph --oneline --all",
         ]
-    return inert(
-        "\n".join(
-            [*lines, *(["", "Next:"] if commands else []), *(f"  {each}" for each in commands)]
-        )
-    )
-
-
-def _ended(status: dict[str, Any]) -> str:
-    if status["state"] == "interrupted":
-        return "was interrupted."
-    return f"{status['state']}: {status['stop_reason']}"
+    return commands

@@ -1,41 +1,62 @@
 """A run as plain data: what `--json` prints, and what every other view is drawn from."""
 
+import time
 from statistics import mean
 from typing import Any
 
 from harness.model import SEED
 from harness.search.estimate import interval
-from harness.search.state import Attempt, Lineage
+from harness.search.state import Attempt, Lineage, State
 from harness.store.git import git
 from harness.store.runs import StoredRun
+from harness.ui import notices, records, splits
 
 View = dict[str, Any]
 
 
 def status(run: StoredRun) -> View:
-    state = run.state
-    ending, objective = state.ending, state.manifest.objective
+    state, phase = run.state, run_state(run)
+    objective, best = state.manifest.objective, best_of(state)
+    score = best["score"] if best else None
     return {
         "run": run.name,
-        "state": ending.state if ending else "running" if run.has_driver() else "interrupted",
-        "stop_reason": ending and ending.reason,
+        "state": phase,
+        "stop_reason": state.ending and state.ending.reason,
         "repo": str(run.repo_path),
         "problem": state.settings.source,
         "agents": list(state.settings.agents),
         "sandbox": "on" if state.settings.sandbox else "none",
+        "isolated": notices.is_isolated(state),
+        "metric": objective.metric,
         "direction": objective.direction,
         "benchmark": objective.benchmark,
         "generation": state.generation,
         "seed_score": state.seed.score,
-        "best": state.best and _best(state.best),
+        "best": best,
+        "beats_benchmark": notices.beats_benchmark(score, objective),
         "seed_holdout": _holdout(state.seed),
         "attempts": state.judged,
         "spend": {"usd": state.accounts.spend.usd, "tokens": state.accounts.spend.tokens},
+        "unpriced_sessions": records.unpriced_sessions(state),
         "seconds": round(state.elapsed, 3),
+        "splits": splits.comparison(state),
+        "agent_records": records.agent_records(state),
+        "waiting": records.pauses(state, time.time()) if phase == "running" else [],
+        "notices": notices.notices(state, run.name, score),
     }
 
 
-def _best(best: Attempt) -> View:
+def run_state(run: StoredRun) -> str:
+    if not run.state.ending and run.has_driver():
+        return "running"
+    # The driver may have ended the run since the journal was read.
+    ending = run.refresh().state.ending
+    return ending.state if ending else "interrupted"
+
+
+def best_of(state: State) -> View | None:
+    if (best := state.best) is None:
+        return None
     # Measurements that chose it share its luck, so the final ones alone are reported.
     final = best.scores("final") if best.is_noisy else []
     return {
@@ -85,23 +106,31 @@ def attempt(attempt: Attempt) -> View:
 def attempt_in_full(run: StoredRun, number: int) -> View:
     found = run.attempt(number)
     session, verdict = found.session, found.verdict
-    has_diff = found.commit and number != SEED
+    parents = found.assignment.parents
     return attempt(found) | {
+        "splits": splits.split_metrics(found),
         "notes": list(verdict.notes) if verdict else [],
         "artifacts": list(verdict.artifacts) if verdict else [],
         "prompt": run.text(session.prompt if session else found.assignment.prompt),
         "transcript": run.text(session.transcript) if session else "",
-        "diff": git(run.repo_path, "diff", f"{found.commit}^", f"{found.commit}", "--")
-        if has_diff
-        else "",
+        "diff": diff(run, parents[0], number) if found.commit and parents else "",
     }
 
 
+def diff(run: StoredRun, before: int, after: int, *options: str) -> str:
+    commits = (run.state.base(before), run.state.base(after))
+    return git(run.repo_path, "diff", *options, *commits, "--")
+
+
 def lineages(run: StoredRun) -> list[View]:
-    return [lineage(each) for each in run.state.lineages.values() if each.attempts[0].verdict]
+    """Those that have a branch: one is made when a lineage's first attempt has been judged."""
+    state = run.state
+    begun = (each for each in state.lineages.values() if any(a.verdict for a in each.attempts))
+    return [lineage(state, each) for each in begun]
 
 
-def lineage(lineage: Lineage) -> View:
+def lineage(state: State, lineage: Lineage) -> View:
+    origin = state.attempts[lineage.attempts[0].assignment.parents[0]]
     return {
         "lineage": lineage.name,
         "branch": branch(lineage.name),
@@ -109,6 +138,8 @@ def lineage(lineage: Lineage) -> View:
         "reason": lineage.reason,
         "best_score": lineage.best and lineage.best.score,
         "best_attempt": lineage.best and lineage.best.number,
+        "parent": origin.assignment.lineage if origin.number else None,
+        "forked_from": origin.number,
         "strategy": lineage.strategy,
         "attempts": [each.number for each in lineage.attempts if each.verdict],
     }

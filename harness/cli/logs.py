@@ -1,0 +1,59 @@
+"""`logs`."""
+
+import json
+import time
+from collections.abc import Iterator
+from datetime import datetime
+
+import click
+
+from harness import events
+from harness.cli.common import json_option, run_argument
+from harness.store.runs import StoredRun, open_run
+from harness.ui import text
+from harness.ui.progress import Narrator
+
+_POLL_SECONDS = 0.25
+
+
+@click.command()
+@run_argument
+@click.option("--follow", "-f", is_flag=True, help="Keep printing until the run ends.")
+@json_option
+def logs(run: str | None, follow: bool, as_json: bool) -> None:
+    """Print a line for each thing that has happened in RUN, by default the latest.
+
+    \b
+    harness logs --follow
+    """
+    entries = []
+    for at, line in _story(StoredRun(open_run(run).name), follow):
+        if as_json:
+            entries.append({"time": at, "line": line})
+        if follow or not as_json:
+            click.echo(f"{datetime.fromtimestamp(at):%F %T}  {text.inert(line)}", err=as_json)
+    if as_json:
+        click.echo(json.dumps(entries))
+
+
+def _story(run: StoredRun, follow: bool) -> Iterator[tuple[float, str]]:
+    narrator = Narrator(run.state)
+    while True:
+        # Asked first, so that the driver's last events are read after it has gone.
+        goes_on = follow and run.has_driver()
+        for event, at in run.journal.new_events():
+            run.state.apply(event, at)
+            yield from ((at, line) for line in _milestone(event) or narrator.lines(event))
+        if not goes_on:
+            return
+        time.sleep(_POLL_SECONDS)
+
+
+def _milestone(event: events.Event) -> list[str]:
+    """`start` and `resume` say these in their own way."""
+    match event:
+        case events.RunStarted(settings):
+            return [f"run started with {text.one_line(', '.join(settings.agents), 200)}"]
+        case events.RunEnded(state, reason):
+            return [f"run {state}: {text.one_line(reason, 400)}"]
+    return []

@@ -1,0 +1,65 @@
+"""Attempts and lineages as painted lines for the terminal."""
+
+from collections.abc import Iterator
+
+from harness.ui import text, tree
+from harness.ui.terminal import paint, paint_diff, tone
+from harness.ui.views import View
+
+
+def attempts(views: list[View]) -> Iterator[str]:
+    keys = ("attempt", "generation", "lineage", "operator", "verdict")
+    rows = ([*(each[key] for key in keys), text.number(each["score"])] for each in views)
+    header, *padded = text.columns([(*keys, "score"), *rows])
+    yield "  ".join([*header, "reason or summary"])
+    for each, (*start, verdict, score) in zip(views, padded):
+        words = text.one_line(each["reason"] or each["summary"], 80)
+        yield "  ".join([*start, paint(verdict, tone(each["verdict"])), score, words]).rstrip()
+
+
+def lineages(views: list[View], seed_score: float | None, best: int | None) -> Iterator[str]:
+    branches = list(tree.branches(views))
+    rows = (
+        (
+            each["forked_from"] or "",
+            len(each["attempts"]),
+            text.number(each["best_score"]),
+            each["state"],
+        )
+        for _, each in branches
+    )
+    names = [
+        "lineage",
+        "seed",
+        *(joins + text.one_line(each["lineage"]) for joins, each in branches),
+    ]
+    width = max(map(len, names))
+    header, seed, *padded = text.columns(
+        [("from", "attempts", "best", "state"), ("", "", text.number(seed_score), ""), *rows]
+    )
+    yield "  ".join([names[0].ljust(width), *header, "reason"])
+    yield "  ".join([names[1].ljust(width), *seed]).rstrip()
+    for name, (_, each), (*start, state) in zip(names[2:], branches, padded):
+        leads = best is not None and each["best_attempt"] == best
+        words = [f"holds the best, attempt {best}" * leads, text.one_line(each["reason"], 200)]
+        cells = [name.ljust(width), *start, paint(state, tone(each["state"]))]
+        yield "  ".join([*cells, "; ".join(filter(None, words))]).rstrip()
+
+
+def attempt(view: View) -> Iterator[str]:
+    outcome = view["verdict"] or "not judged yet"
+    outcome += f" {view['score']!r}" if view["score"] is not None else ""
+    yield f"Attempt {view['attempt']}: {paint(outcome, tone(view['verdict']))}"
+    facts = {key: view[key] for key in ("lineage", "generation", "operator", "agent", "commit")}
+    facts |= {key: ", ".join(map(str, view[key])) for key in ("parents", "skills", "artifacts")}
+    facts["spend"] = text.spend(view["usd"], view["tokens"]) if view["attempt"] else None
+    for split, metrics in view["splits"].items():
+        facts[split] = ", ".join(f"{name} {text.number(each)}" for name, each in metrics.items())
+    for key, value in facts.items():
+        if value not in (None, ""):
+            yield f"  {key:<10}  {text.one_line(str(value), 2000)}"
+    sections = view | {"notes": "\n".join(view["notes"])}
+    for key in ("reason", "summary", "notes", "diff", "prompt", "transcript"):
+        if body := sections[key]:
+            yield f"\n{paint(f'=== {key} ===', 'info')}"
+            yield from paint_diff(body) if key == "diff" else [paint(body.rstrip())]

@@ -1,0 +1,67 @@
+"""What a user must know before trusting a run's result."""
+
+from collections import Counter
+from decimal import Decimal
+from math import isclose
+
+from harness.manifest import Objective
+from harness.search.state import State
+from harness.ui.splits import failed_holdout
+from harness.ui.text import one_line
+
+_FEWEST_HITS, _SHARE_OF_HITS = 3, 0.25
+
+
+def notices(state: State, run: str, best_score: float | None) -> list[str]:
+    found = weaker_guarantees(state)
+    if beats_benchmark(best_score, state.manifest.objective):
+        found.append(
+            "The best score is past the benchmark. That is a record or a gap in the evaluator: "
+            f"check it with `harness verify {run}`."
+        )
+    for attempt in dict.fromkeys(each.number for each in (state.best, state.seed) if each):
+        if verdict := failed_holdout(state.attempts[attempt]):
+            cause = one_line(verdict.private_reason or verdict.reason, 300)
+            who = "winner" if attempt else "seed"
+            found.append(f"The {who} failed on the holdout ({verdict.kind}): {cause}")
+    crowded = (crowded_limit(*each, state.judged) for each in limit_hits(state).items())
+    return [*found, *filter(None, crowded)]
+
+
+def beats_benchmark(score: float | None, objective: Objective) -> bool:
+    """Not if the benchmark is just this score, rounded as it was published."""
+    benchmark = objective.benchmark
+    if score is None or benchmark is None or objective.sign * score <= objective.sign * benchmark:
+        return False
+    decimals = -int(Decimal(repr(benchmark)).as_tuple().exponent)
+    return not (round(score, decimals) == benchmark and isclose(score, benchmark, rel_tol=1e-6))
+
+
+def weaker_guarantees(state: State) -> list[str]:
+    found = []
+    if not state.settings.sandbox:
+        found.append(
+            "This run has no sandbox (--sandbox none): agents and candidates can reach the "
+            "evaluator and its hidden data."
+        )
+    if not is_isolated(state):
+        found.append(
+            "Weaker guarantee: the candidate runs inside the code that checks it, so it could "
+            "fake its score. Read the winner before you trust it."
+        )
+    return found
+
+
+def is_isolated(state: State) -> bool:
+    return bool(getattr(state.manifest.evaluator, "isolated", True))
+
+
+def limit_hits(state: State) -> Counter[str]:
+    verdicts = (each.first for each in state.attempts.values())
+    return Counter(each.limit for each in verdicts if each and each.limit)
+
+
+def crowded_limit(key: str, hits: int, attempts: int) -> str | None:
+    if hits < max(_FEWEST_HITS, _SHARE_OF_HITS * attempts):
+        return None
+    return f"{hits} of {attempts} attempts hit {key}. If it is too tight, raise it with --set."

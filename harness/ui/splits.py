@@ -1,0 +1,62 @@
+"""An attempt's scores on train, validation and holdout, side by side."""
+
+from statistics import mean
+from typing import Any
+
+from harness.model import SEED, Verdict
+from harness.search.state import Attempt, State
+
+
+def split_metrics(attempt: Attempt) -> dict[str, dict[str, float]]:
+    found = dict(attempt.first.splits) if attempt.first else {}
+    # The first measurement of a noisy winner holds the luck that made it win.
+    for purpose in ("final", "holdout"):
+        verdicts = [each for key, each in attempt.measured.items() if key[0] == purpose]
+        for split in verdicts[0].splits if verdicts else ():
+            rounds = [each.splits[split] for each in verdicts if split in each.splits]
+            shared = [name for name in rounds[0] if all(name in each for each in rounds)]
+            found[split] = {name: mean(each[name] for each in rounds) for name in shared}
+    return found
+
+
+def failed_holdout(attempt: Attempt) -> Verdict | None:
+    verdict = attempt.measured.get(("holdout", 0))
+    return verdict if verdict and verdict.score is None else None
+
+
+def comparison(state: State) -> list[dict[str, Any]]:
+    """A row for the best and for the seed, and for each group. Empty if it would say nothing."""
+    shown = {each.number: each for each in (state.best, state.seed) if each and each.rank}
+    rows = [row for each in shown.values() for row in _rows(state, each)]
+    has_groups = any(row["group"] is not None for row in rows)
+    return rows if has_groups or len(state.manifest.evaluator.splits) > 1 else []
+
+
+def _rows(state: State, attempt: Attempt) -> list[dict[str, Any]]:
+    metric, metrics = state.manifest.objective.metric, split_metrics(attempt)
+    splits = [
+        each
+        for each in ("train", "validation", "holdout")
+        if each in state.manifest.evaluator.splits
+    ]
+    names = dict.fromkeys(name for each in metrics.values() for name in each)
+    groups = {name.partition("/")[2]: name for name in names if name.startswith(f"{metric}/")}
+    who = "seed" if attempt.number == SEED else "best"
+
+    def row(group: str | None, name: str) -> dict[str, Any]:
+        scores = {split: metrics.get(split, {}).get(name) for split in splits}
+        train = scores["train"]
+        return {
+            "label": who if group is None else f"{who}, {group}",
+            "attempt": attempt.number,
+            "group": group,
+            "scores": scores,
+            "gaps": {
+                split: score - train
+                for split, score in scores.items()
+                if split != "train" and score is not None and train is not None
+            },
+            "failed": ["holdout"] if failed_holdout(attempt) else [],
+        }
+
+    return [row(None, metric), *(row(*each) for each in groups.items())]
