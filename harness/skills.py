@@ -12,7 +12,7 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from harness.errors import UserError
 from harness.problem import BUNDLED
-from harness.problem.parsing import load_yaml
+from harness.problem.plain_yaml import load_yaml
 
 Role = Literal["directive", "strategy", "operator"]
 _ROLES: dict[str, Role] = {
@@ -21,7 +21,14 @@ _ROLES: dict[str, Role] = {
     "strategies": "strategy",
     "operators": "operator",
 }
-_FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(?P<keys>(?:[\w-]+ *:.*?\n)?)---[ \t]*(?:\n|\Z)", re.S)
+# Keys come first, after any comments: a skill may also open with a rule and a heading.
+_FRONT_MATTER = re.compile(
+    r"""\A\s*---[ \t]*\n
+    (?:[ \t]*\n | \#[^\n]*\n(?=[ \t]*["']?[\w#-]))*+
+    (?:[ \t]*["']?[\w-]+["']?[ \t]*:.*?\n)?
+    (?P<end>(?:---|\.\.\.)[ \t]*(?:\n|\Z))""",
+    re.DOTALL | re.VERBOSE,
+)
 _MAX_BYTES = 100_000
 
 
@@ -121,9 +128,16 @@ def _read(
         raise UserError(path, "the skill is not UTF-8 text", "Save it as UTF-8") from None
     keys: dict[str, object] = {}
     if front := _FRONT_MATTER.match(text):
-        keys = load_yaml("\n" + front["keys"], path) or {}
+        keys = _keys(text[: front.start("end")].replace("---", "", 1), path)
         text = text[front.end() :]
     stem = path.parent.name if path.name.lower() == "skill.md" else path.stem
     name = str(keys.get("name") or stem).strip()
     description = str(keys.get("description") or text.strip().partition("\n")[0].lstrip("# "))
     return Skill(name, role, description, text.strip(), path, origin, keys.get("shipped") is True)
+
+
+def _keys(front_matter: str, path: Path) -> dict[str, object]:
+    keys = load_yaml(front_matter, path) or {}
+    if not isinstance(keys, dict):
+        raise UserError(path, "its front matter holds no keys", "Put a space after each colon")
+    return {str(key).lower(): value for key, value in keys.items()}

@@ -1,5 +1,6 @@
 """A problem held in memory, and its frozen copy on disk."""
 
+import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -27,7 +28,8 @@ class Problem:
         return {
             path: file
             for path, file in self.files.items()
-            if not is_hidden(path) and (evaluator.visible or path != evaluator.file)
+            if not (is_hidden(path) or path.startswith("baselines/"))
+            and (evaluator.visible or path != evaluator.file)
         }
 
     @cached_property
@@ -40,6 +42,10 @@ class Problem:
     def hidden_digest(self) -> str:
         hidden = sorted(filter(is_hidden, self.files))
         return digest("".join(digest(self.files[path].content) for path in hidden).encode())
+
+
+def seed_folder(folder: Path, manifest: Manifest) -> Path:
+    return (folder / os.path.expanduser(manifest.workspace.seed)).resolve()
 
 
 def is_hidden(path: str) -> bool:

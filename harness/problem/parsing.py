@@ -2,108 +2,177 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, get_args
+from types import UnionType
+from typing import Annotated, Any, Union, get_args, get_origin
 
-import yaml
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from harness.errors import UserError, suggestion
 from harness.manifest import Manifest
+from harness.problem.plain_yaml import load_yaml, written_at
 
-_MAX_BYTES = 1 << 20
-
-
-class _Loader(yaml.SafeLoader):
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode):
-                if key.value in seen:
-                    problem = f"the key {key.value} is repeated"
-                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
-                seen.add(key.value)
-        return super().construct_mapping(node, deep)
-
-
-# YAML 1.1 reads 1e-6 as text, and 2020-01-01 as a date, which is not plain data.
-_Loader.add_implicit_resolver(
-    "tag:yaml.org,2002:float",
-    re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"),
-    list("-+.0123456789"),
-)
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node.value)
-
-
-def load_yaml(text: str | bytes, place: Path | str) -> Any:
-    if len(text) > _MAX_BYTES:
-        raise UserError(place, "it is larger than 1 MB", "Move bulky data to a file of its own")
-    try:
-        return yaml.load(text, _Loader)
-    except yaml.MarkedYAMLError as error:
-        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        if "\\t" in str(error.problem):
-            raise UserError(place, f"{line}a tab", "Use spaces instead") from None
-        raise UserError(place, f"{line}{error.problem}", "Correct the YAML there") from None
-    except (yaml.YAMLError, RecursionError) as error:
-        cause = str(error).partition("\n")[0]
-        raise UserError(place, f"it is not YAML ({cause})", "Save it as UTF-8 text") from None
+Location = tuple[Any, ...]
 
 
 def parse_manifest(text: bytes, place: Path, overrides: Sequence[str] = ()) -> Manifest:
     written = load_yaml(text, place) or {}
     if not isinstance(written, dict):
         raise UserError(place, "it holds no keys", "Begin with objective: {direction: maximize}")
-    data = {key: value for key, value in written.items() if value is not None}
-    params = dict(data["params"]) if isinstance(data.get("params"), dict) else {}
-    keys = [_override(data, each) for each in overrides]
+    source = _Source(text, place)
+    data = source.tidy(written, ())
+    params = source.tidy(data["params"], ("params",)) if "params" in data else {}
+    for each in overrides:
+        source.override(data, each)
     data.setdefault("objective", {})
     try:
         manifest = Manifest.model_validate(data)
     except ValidationError as error:
-        raise _explain(error, place, keys) from None
-    if manifest.params != params and "objective.benchmark" not in keys:
+        raise source.explain(error) from None
+    if manifest.params != params and ("objective", "benchmark") not in source.overridden:
         # A benchmark holds for its own params only; a wrong one would prune good lineages.
-        objective = manifest.objective.model_copy(update={"benchmark": None})
+        own = params if isinstance(params, dict) else {}
+        known = (
+            each.benchmark for each in manifest.variants if own | each.params == manifest.params
+        )
+        objective = manifest.objective.model_copy(update={"benchmark": next(known, None)})
         return manifest.model_copy(update={"objective": objective})
     return manifest
 
 
-def _override(data: dict[str, Any], setting: str) -> str:
-    key, equals, value = setting.partition("=")
-    if not equals:
-        raise UserError(f"--set {setting}", "it has no value", "Write it as KEY=VALUE")
-    *sections, last = key.strip().split(".")
-    for section in sections:
-        if data.get(section) is None:
-            data[section] = {}
-        data = data[section]
-        if not isinstance(data, dict):
-            raise UserError(f"--set {key}", f"{section} has no keys", f"Set {section} as a whole")
-    data[last] = load_yaml(value, f"--set {key}")
-    return key.strip()
+@dataclass
+class _Source:
+    text: bytes
+    place: Path
+    overridden: list[Location] = field(default_factory=list)
+
+    def tidy(self, value: Any, location: Location) -> Any:
+        """A copy in which our keys are in lower case, and those left blank are gone."""
+        kinds = _kinds_at(location)
+        if isinstance(value, bool) and {int, float} & kinds and bool not in kinds:
+            off = ", or null for none" if type(None) in kinds else ""
+            raise self._error(location, "cannot be yes or no", f"Give a number{off}")
+        if isinstance(value, list):
+            return [self.tidy(item, (*location, index)) for index, item in enumerate(value)]
+        if not isinstance(value, dict):
+            return value
+        known, tidied = _keys_at(location), {}
+        for key, item in value.items():
+            key = str(key).lower() if str(key).lower() in known else key
+            if key in tidied:
+                raise self._error((*location, key), "is repeated", "Keep one of the two")
+            if not (item is None and key in known and self._is_blank((*location, key))):
+                tidied[key] = self.tidy(item, (*location, key))
+        return tidied
+
+    def _is_blank(self, location: Location) -> bool:
+        """A bare `usd:` must keep the default cap. Only `usd: null` lifts it."""
+        if len(location) == 1:
+            return True
+        found = None if self._is_overridden(location) else written_at(self.text, location)
+        return found is not None and found[1] == ""
+
+    def override(self, data: Any, setting: str) -> None:
+        key, equals, text = setting.partition("=")
+        location = tuple(key.strip().split("."))
+        if not equals or not all(location):
+            raise UserError(f"--set {setting}", "it is not KEY=VALUE", "Write it as budget.usd=10")
+        for depth, part in enumerate(location, 1):
+            if isinstance(data, list) and part.isdecimal() and int(part) < len(data):
+                index: int | str = int(part)
+            elif isinstance(data, dict):
+                index = part
+                if data.get(part) is None:
+                    data[part] = {}
+            else:
+                section = ".".join(location[: depth - 1])
+                raise UserError(f"--set {key}", f"{section} has no {part}", "Set it as a whole")
+            if depth < len(location):
+                data = data[index]
+        self.overridden.append(location)
+        data[index] = self.tidy(_value(text, _kinds_at(location), f"--set {key}"), location)
+
+    def explain(self, error: ValidationError) -> UserError:
+        # A misspelled key also makes a required one missing, and is the real cause.
+        first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        location = first["loc"]
+        if first["type"] == "extra_forbidden":
+            return self._error(location, "is not a known key", _nearest_key(location))
+        if first["type"] == "missing":
+            is_direction = location == ("objective", "direction")
+            remedy = "Set it to maximize or minimize" if is_direction else "Add it"
+            return self._error(location, "is missing", remedy)
+        remedies = {
+            "string_type": "It should be text: put it in quotes",
+            "tuple_type": "It should be a list, such as [a, b]",
+            "model_type": f"It should hold keys, among: {', '.join(_keys_at(location))}",
+        }
+        said = (
+            first["msg"].replace("Input should", "It should").replace("Value error,", "Note that")
+        )
+        cause = f"cannot be {first['input']!r:.80}"
+        return self._error(location, cause, remedies.get(first["type"], said))
+
+    def _is_overridden(self, location: Location) -> bool:
+        return any(all(a == str(b) for a, b in zip(each, location)) for each in self.overridden)
+
+    def _error(self, location: Location, cause: str, remedy: str) -> UserError:
+        cause = f"{'.'.join(map(str, location)) or 'it'} {cause}"
+        if self._is_overridden(location):
+            return UserError(f"{self.place} (--set)", cause, remedy)
+        found = written_at(self.text, location)
+        return UserError(self.place, f"line {found[0]}: {cause}" if found else cause, remedy)
 
 
-def _explain(error: ValidationError, manifest: Path, overridden: list[str]) -> UserError:
-    # A misspelled key also makes a required one missing, and is the real cause.
-    first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-    key = ".".join(map(str, first["loc"]))
-    is_ours = any(f"{each}.".startswith(f"{key}.") for each in overridden)
-    place = f"{manifest} (--set)" if is_ours else manifest
-    if first["type"] == "extra_forbidden":
-        return UserError(place, f"{key} is not a known key", _nearest_key(first["loc"]))
-    if first["type"] == "missing":
-        remedy = "Set it to maximize or minimize" if key == "objective.direction" else "Add it"
-        return UserError(place, f"{key} is missing", remedy)
-    remedy = first["msg"].replace("Input should", "It should").replace("Value error,", "Note that")
-    return UserError(place, f"{key} cannot be {first['input']!r:.80}", remedy)
+def _value(text: str, kinds: set[Any], place: str) -> Any:
+    """YAML if it is a number, a keyword, or in quotes or brackets. All else is text as typed."""
+    word = text.strip()
+    if re.search("[\ud800-\udfff]", text):
+        raise UserError(place, "the value is not UTF-8", "Type it again")
+    if not word:  # Such as an unset shell variable, which must not lift a cap.
+        raise UserError(place, "it has no value", 'Give one: null is none, and "" is empty text')
+    if str in kinds and kinds <= {str, type(None)}:
+        if word == "null":
+            return None
+        with suppress(UserError):
+            if word[0] == word[-1] and word[0] in "'\"":
+                return str(load_yaml(word, place))
+        return text
+    is_yaml = word[0] in "[{'\"" or re.fullmatch(r"[-+.]?\w[\w.+-]*|~", word)
+    return load_yaml(word, place) if is_yaml else text
 
 
-def _nearest_key(location: tuple[int | str, ...]) -> str:
-    section: Any = Manifest
-    for part in location[:-1]:
-        if isinstance(section, type) and issubclass(section, BaseModel):
-            section = section.model_fields[str(part)].annotation
-        else:  # The named or numbered entries of a collection.
-            section = next(each for each in get_args(section) if hasattr(each, "model_fields"))
-    return suggestion(str(location[-1]), getattr(section, "model_fields", ()))
+def _alternatives(annotation: Any) -> list[Any]:
+    if get_origin(annotation) is Annotated:
+        return _alternatives(get_args(annotation)[0])
+    if get_origin(annotation) in (Union, UnionType):
+        return [each for member in get_args(annotation) for each in _alternatives(member)]
+    return [annotation]
+
+
+def _kinds_at(location: Location) -> set[Any]:
+    """The types that the manifest allows there. None, for a key that it does not have."""
+    kinds: list[Any] = [Manifest]
+    for part in location:
+        inner = []
+        for kind in kinds:
+            if part in getattr(kind, "model_fields", ()):
+                inner.append(kind.model_fields[part].annotation)
+            elif get_origin(kind) in (dict, tuple):
+                inner.append(get_args(kind)[get_origin(kind) is dict])
+        kinds = [each for annotation in inner for each in _alternatives(annotation)]
+    return set(kinds)
+
+
+def _keys_at(location: Location) -> list[str]:
+    return [key for kind in _kinds_at(location) for key in getattr(kind, "model_fields", ())]
+
+
+def _nearest_key(location: Location) -> str:
+    word, beside = str(location[-1]).lower(), _keys_at(location[:-1])
+    homes = [section for section in _keys_at(()) if word in _keys_at((section,))]
+    if word not in beside and homes:  # As when its indentation was lost.
+        return f"Put it under {' or '.join(homes)}"
+    return suggestion(word, beside)

@@ -4,18 +4,19 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from pathspec import GitIgnoreSpec
-
 from harness.errors import UserError, suggestion
+from harness.manifest import Manifest
 from harness.model import File
-from harness.problem.contents import MANIFEST, STATEMENT, Problem
+from harness.problem.contents import MANIFEST, STATEMENT, Problem, seed_folder
+from harness.problem.needs import refuse_if_missing
 from harness.problem.parsing import parse_manifest
+from harness.problem.plain_yaml import MAX_BYTES
+from harness.problem.trees import read_tree
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 # A wheel holds skills/ and problems/ inside the package; a checkout, beside it.
 BUNDLED = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parent
-_NEVER_READ = {".git", ".harness", ".venv", "__pycache__", ".DS_Store"}
-_MAX_BYTES = 1 << 30
+_OWN_NAMES = (MANIFEST, STATEMENT, "hidden", "skills", "agents", "baselines")
 
 
 def bundled_problems() -> dict[str, Path]:
@@ -37,68 +38,67 @@ def find_problem(name: str | Path) -> Path:
     raise UserError(path, "there is no such folder or bundled problem", remedy)
 
 
-def read_problem(folder: Path, overrides: Sequence[str] = ()) -> Problem:
+def read_problem(folder: Path, overrides: Sequence[str] = (), cwd: Path = Path()) -> Problem:
+    """`cwd` is where a relative `params.instances` is looked for first."""
     _require(folder / MANIFEST, "Write one, with at least objective: {direction: maximize}")
-    manifest = parse_manifest((folder / MANIFEST).read_bytes(), folder / MANIFEST, overrides)
+    with open(folder / MANIFEST, "rb") as stream:
+        manifest = parse_manifest(stream.read(MAX_BYTES + 1), folder / MANIFEST, overrides)
+    refuse_if_missing(manifest.requires, folder / MANIFEST)
     evaluator = folder / manifest.evaluator.file
     _require(folder / STATEMENT, "Write the problem's statement there")
     _require(evaluator, "Write the evaluator there, or set evaluator.file")
-    seed = (folder / Path(manifest.workspace.seed).expanduser()).resolve()
+    seed = seed_folder(folder, manifest)
     if not seed.is_dir():
         remedy = "Put the starting program there, or set workspace.seed"
         raise UserError(seed, "the seed folder is missing", remedy)
+    instances = _instances(folder, manifest, cwd)
     # The seed may be the problem's own folder, or hold it.
-    ours = [
-        folder,
-        evaluator,
-        *(folder / name for name in (MANIFEST, "hidden", "skills", "agents")),
-    ]
-    files = read_tree(folder, leave_out=[seed], honour_gitignore=False)
+    ours = [evaluator, *(folder / name for name in _OWN_NAMES)]
+    seed_files = read_tree(seed, leave_out=[folder, *ours, *instances])
+    if seed == folder.resolve():
+        others = [
+            path
+            for path in folder.iterdir()
+            if not any(each.is_relative_to(path) for each in ours)
+            and not (path.suffix == ".py" and path.name in seed_files)  # The evaluator's helpers.
+        ]
+    else:
+        others = [seed]
+    files = read_tree(folder, leave_out=[*others, *instances], honour_gitignore=False)
     if manifest.evaluator.file not in files:
         remedy = "Move it into the problem's folder, outside the seed"
         raise UserError(evaluator, "the evaluator cannot be frozen from there", remedy)
-    return Problem(manifest, files, read_tree(seed, leave_out=ours))
+    for place in instances:
+        files |= _read_instances(place)
+    return Problem(manifest, files, seed_files)
 
 
-def read_tree(
-    root: Path, leave_out: Sequence[Path] = (), honour_gitignore: bool = True
-) -> dict[str, File]:
-    """The regular files of a folder of the user's. Links into what is left out stay out."""
-    files: dict[str, File] = {}
-    ignore_file = root / ".gitignore"
-    has_rules = honour_gitignore and ignore_file.is_file()
-    ignored = GitIgnoreSpec.from_lines(
-        File(ignore_file.read_bytes()).text.splitlines() if has_rules else []
-    )
-    excluded = [each for each in leave_out if not root.is_relative_to(each)]
-    size = 0
-    for folder, folders, names in os.walk(root, followlinks=not honour_gitignore):
-
-        def is_wanted(name: str, suffix: str = "", folder: str = folder) -> bool:
-            path = Path(folder, name)
-            real = path.resolve() if path.is_symlink() else path
-            return not (
-                name in _NEVER_READ
-                or any(real.is_relative_to(each) for each in excluded)
-                or ignored.match_file(f"{path.relative_to(root)}{suffix}")
-            )
-
-        folders[:] = [name for name in folders if is_wanted(name, "/")]
-        for path in (Path(folder, name) for name in names if is_wanted(name)):
-            if path.is_file():
-                status = path.stat()
-                if (size := size + status.st_size) > _MAX_BYTES:
-                    raise UserError(root, "it holds more than 1 GB", "Move bulky files out of it")
-                files[str(path.relative_to(root))] = File(
-                    path.read_bytes(), bool(status.st_mode & 0o100)
-                )
-    return dict(sorted(files.items()))
+def _instances(folder: Path, manifest: Manifest, cwd: Path) -> list[Path]:
+    """The one place that `params.instances` names, if any: data for the evaluator alone."""
+    name = manifest.params.get("instances")
+    if not name or not isinstance(name, str):
+        return []
+    places = [(base / os.path.expanduser(name)).resolve() for base in (cwd, folder)]
+    return [next(filter(os.path.exists, places), places[0])]
 
 
-def private_paths(folder: Path) -> list[Path]:
+def _read_instances(place: Path) -> dict[str, File]:
+    if place.is_file():
+        files = {place.name: File(place.read_bytes())}
+    else:
+        files = read_tree(place, honour_gitignore=False) if place.is_dir() else {}
+    if not files:
+        remedy = "Give the folder that holds the instance files"
+        raise UserError(place, "params.instances names no folder with files", remedy)
+    return {f"hidden/instances/{path}": file for path, file in files.items()}
+
+
+def private_paths(folder: Path, manifest: Manifest | None = None, cwd: Path = Path()) -> list[Path]:
     """Every place that may hold a copy of the problem's hidden data, short of the run itself."""
     histories = [each / ".git" for each in folder.parents if (each / ".git").exists()]
-    return [folder, folder / "hidden", BUNDLED / "problems", *histories]
+    # The seed's own folder may hold ignored secrets, and lie where sandboxes read, as in /opt.
+    named = [seed_folder(folder, manifest), *_instances(folder, manifest, cwd)] if manifest else []
+    return [folder, folder / "hidden", BUNDLED / "problems", *histories, *named]
 
 
 def _require(path: Path, remedy: str) -> None:

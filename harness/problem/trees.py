@@ -1,0 +1,131 @@
+"""Reads a folder of the user's into memory, without what is private or ignored."""
+
+import os
+import re
+import stat
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from harness.errors import UserError
+from harness.model import File
+from harness.problem.checkout import git_paths, repository_of, user_git
+from harness.problem.contents import MANIFEST, STATEMENT
+
+_NEVER_READ = frozenset([".git", ".harness", ".venv", "__pycache__", ".DS_Store"])
+# Agents have the network, so these stay out even if they were committed.
+_SECRET = re.compile(
+    r"\.env(\.(?!example|sample|template).*)?|\.envrc|\.netrc|\.pypirc|\.git-credentials"
+    r"|\.ssh|\.aws|\.gnupg|id_(rsa|dsa|ecdsa|ed25519)",
+    re.IGNORECASE,
+)
+_MAX_BYTES = 1 << 30
+_LISTING = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+
+
+def read_tree(
+    root: Path, leave_out: Sequence[Path] = (), honour_gitignore: bool = True
+) -> dict[str, File]:
+    """With `honour_gitignore`, as a seed: what git would show, and no link leads out of it."""
+    root = root.resolve()
+    excluded = tuple(
+        f"{each}/" for each in map(Path.resolve, leave_out) if not root.is_relative_to(each)
+    )
+    paths = _seed_paths(root, excluded) if honour_gitignore else _walk(root, excluded)
+    return _read(root, paths)
+
+
+def _is_private(name: str) -> bool:
+    return name in _NEVER_READ or bool(_SECRET.fullmatch(name))
+
+
+def _walk(root: Path, excluded: tuple[str, ...]) -> Iterator[tuple[str, str]]:
+    """Each file's path in the tree, and its real one."""
+    folders: list[tuple[str, tuple[str, ...]]] = [("", (str(root),))]
+    for prefix, route in folders:
+        for entry in os.scandir(route[-1]):
+            real = os.path.realpath(entry) if entry.is_symlink() else entry.path
+            if _is_private(entry.name) or f"{real}/".startswith(excluded) or real in route:
+                continue
+            if os.path.isdir(real):
+                folders.append((f"{prefix}{entry.name}/", (*route, real)))
+            else:
+                yield prefix + entry.name, real
+
+
+def _seed_paths(root: Path, excluded: tuple[str, ...]) -> Iterator[tuple[str, str]]:
+    listed = dict(_listed(root))
+    # Other problems and virtual environments are no part of a program.
+    for path in listed:
+        folder, _, name = path.rpartition("/")
+        is_problem = name == MANIFEST and f"{folder}/{STATEMENT}" in listed
+        if folder and (is_problem or name == "pyvenv.cfg"):
+            excluded += (f"{root}/{folder}/",)
+    wanted = {
+        path: f"{root}/{path}"
+        for path in listed
+        if not f"{root}/{path}/".startswith(excluded) and not any(map(_is_private, path.split("/")))
+    }
+    regular = {path: place for path, place in wanted.items() if not listed[path]}
+    yield from regular.items()
+    for link in wanted.keys() - regular.keys():
+        target = os.path.relpath(os.path.realpath(wanted[link]), root)
+        if target in regular:
+            yield link, regular[target]
+        elif os.path.isdir(wanted[link]):
+            below = (path for path in regular if path.startswith(f"{target}/"))
+            yield from ((link + path.removeprefix(target), regular[path]) for path in below)
+
+
+def _listed(root: Path) -> Iterator[tuple[str, bool]]:
+    """The files that git does not ignore, each with whether it is a link."""
+    is_real: dict[str, bool] = {}
+    for path in _ask_git(root):
+        place = f"{root}/{path.rstrip('/')}"
+        folder = os.path.dirname(place)
+        if folder not in is_real:  # A tracked folder may have been replaced by a link.
+            is_real[folder] = os.path.realpath(folder) == folder
+        if not is_real[folder]:
+            continue
+        try:
+            mode = os.lstat(place).st_mode
+        except (FileNotFoundError, NotADirectoryError):  # Tracked, but removed.
+            continue
+        if not stat.S_ISDIR(mode):
+            yield path, stat.S_ISLNK(mode)
+        elif place != f"{root}/." and os.path.exists(f"{place}/.git"):  # Such as a submodule.
+            for inner, is_link in _listed(Path(place)):
+                yield f"{path.rstrip('/')}/{inner}", is_link
+
+
+def _ask_git(root: Path) -> list[str]:
+    if (top := repository_of(root)) == root:
+        return git_paths(root, *_LISTING)
+    with suppress(UserError):
+        if top and (paths := git_paths(root, *_LISTING)):
+            return paths
+    # No repository holds it, or one ignores all of it: only its own .gitignore files count.
+    with tempfile.TemporaryDirectory() as empty:
+        user_git(Path(empty), "init", "--quiet", "--template=")
+        env = {"GIT_DIR": f"{empty}/.git", "GIT_WORK_TREE": str(root)}
+        return git_paths(root, *_LISTING[:-1], "--exclude-per-directory=.gitignore", env=env)
+
+
+def _read(root: Path, paths: Iterable[tuple[str, str]]) -> dict[str, File]:
+    found = {}
+    for path, place in sorted(paths):
+        if not os.path.isfile(place):
+            continue
+        if re.search("[\ud800-\udfff]", path):
+            raise UserError(root, f"the name {os.fsencode(path)!r} is not UTF-8", "Rename the file")
+        found[path] = place, os.stat(place)
+    if sum(status.st_size for _, status in found.values()) > _MAX_BYTES:
+        largest = max(found, key=lambda path: found[path][1].st_size)
+        cause = f"it holds more than 1 GB (the largest file is {largest})"
+        raise UserError(root, cause, "Move bulky files out of it")
+    files = {}
+    for path, (place, status) in found.items():
+        with open(place, "rb", buffering=0) as stream:
+            files[path] = File(stream.read(), bool(status.st_mode & stat.S_IXUSR))
+    return files
