@@ -140,7 +140,7 @@ def _value(text: str, kinds: set[Any], place: str) -> Any:
             if word[0] == word[-1] and word[0] in "'\"":
                 return str(load_yaml(word, place))
         return text
-    is_yaml = word[0] in "[{'\"" or re.fullmatch(r"[-+.]?\w[\w.+-]*|~", word)
+    is_yaml = word[0] in "[{'\"" or re.fullmatch(r"[-+]?\.?\w[\w.+-]*|~", word)
     return load_yaml(word, place) if is_yaml else text
 
 

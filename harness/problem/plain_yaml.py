@@ -20,7 +20,7 @@ def _fault(node: yaml.Node, problem: str) -> yaml.MarkedYAMLError:
 class _Loader(yaml.SafeLoader):
     def construct_document(self, node: yaml.Node) -> Any:
         _measure(node, {})
-        return super().construct_document(node)  # type: ignore[no-untyped-call]
+        return super().construct_document(node)
 
     def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
         try:
@@ -73,7 +73,7 @@ for _name in ("int", "float"):
 for _name in ("timestamp", "value"):
     _Loader.add_constructor(_TAG + _name, lambda loader, node: node.value)
 for _name in ("binary", "set", "omap", "pairs"):
-    _Loader.add_constructor(_TAG + _name, _Loader.construct_undefined)
+    _Loader.add_constructor(_TAG + _name, lambda loader, node: loader.construct_undefined(node))
 
 
 def load_yaml(text: str | bytes, place: Path | str) -> Any:

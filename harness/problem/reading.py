@@ -2,12 +2,15 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from harness.errors import UserError, suggestion
 from harness.manifest import Manifest
 from harness.model import File
+from harness.problem.checkout import user_git
 from harness.problem.contents import MANIFEST, STATEMENT, Problem, seed_folder
+from harness.problem.edits import EditRules
 from harness.problem.needs import refuse_if_missing
 from harness.problem.parsing import parse_manifest
 from harness.problem.plain_yaml import MAX_BYTES
@@ -52,9 +55,10 @@ def read_problem(folder: Path, overrides: Sequence[str] = (), cwd: Path = Path()
         remedy = "Put the starting program there, or set workspace.seed"
         raise UserError(seed, "the seed folder is missing", remedy)
     instances = _instances(folder, manifest, cwd)
+    apart = [*instances, *(folder / os.path.expanduser(each) for each in manifest.workspace.data)]
     # The seed may be the problem's own folder, or hold it.
     ours = [evaluator, *(folder / name for name in _OWN_NAMES)]
-    seed_files = read_tree(seed, leave_out=[folder, *ours, *instances])
+    seed_files = read_tree(seed, leave_out=[folder, *ours, *apart])
     if seed == folder.resolve():
         others = [
             path
@@ -64,13 +68,15 @@ def read_problem(folder: Path, overrides: Sequence[str] = (), cwd: Path = Path()
         ]
     else:
         others = [seed]
-    files = read_tree(folder, leave_out=[*others, *instances], honour_gitignore=False)
+    files = read_tree(folder, leave_out=[*others, *apart], honour_gitignore=False)
     if manifest.evaluator.file not in files:
         remedy = "Move it into the problem's folder, outside the seed"
         raise UserError(evaluator, "the evaluator cannot be frozen from there", remedy)
     for place in instances:
         files |= _read_instances(place)
-    return Problem(manifest, files, seed_files)
+    problem = Problem(manifest, files, seed_files)
+    EditRules(problem).check_seed(seed)
+    return problem
 
 
 def _instances(folder: Path, manifest: Manifest, cwd: Path) -> list[Path]:
@@ -95,10 +101,21 @@ def _read_instances(place: Path) -> dict[str, File]:
 
 def private_paths(folder: Path, manifest: Manifest | None = None, cwd: Path = Path()) -> list[Path]:
     """Every place that may hold a copy of the problem's hidden data, short of the run itself."""
-    histories = [each / ".git" for each in folder.parents if (each / ".git").exists()]
+    hidden = folder / "hidden"
+    linked = [each.resolve() for each in hidden.rglob("*") if each.is_symlink()]
+    histories = [path for each in (folder, *folder.parents) for path in _history(each / ".git")]
     # The seed's own folder may hold ignored secrets, and lie where sandboxes read, as in /opt.
     named = [seed_folder(folder, manifest), *_instances(folder, manifest, cwd)] if manifest else []
-    return [folder, folder / "hidden", BUNDLED / "problems", *histories, *named]
+    return [folder, hidden, *linked, BUNDLED / "problems", *histories, *named]
+
+
+def _history(git: Path) -> list[Path]:
+    """In a worktree or a submodule, .git is a file that says where the history is."""
+    if git.is_file():
+        with suppress(UserError):
+            common = user_git(git.parent, "rev-parse", "--git-common-dir").removesuffix("\n")
+            return [git, git.parent / common]
+    return [git] if git.exists() else []
 
 
 def _require(path: Path, remedy: str) -> None:

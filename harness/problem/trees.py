@@ -48,10 +48,10 @@ def _walk(root: Path, excluded: tuple[str, ...]) -> Iterator[tuple[str, str]]:
             real = os.path.realpath(entry) if entry.is_symlink() else entry.path
             if _is_private(entry.name) or f"{real}/".startswith(excluded) or real in route:
                 continue
-            if os.path.isdir(real):
-                folders.append((f"{prefix}{entry.name}/", (*route, real)))
-            else:
+            if not os.path.isdir(real):
                 yield prefix + entry.name, real
+            elif not os.path.exists(f"{real}/pyvenv.cfg"):
+                folders.append((f"{prefix}{entry.name}/", (*route, real)))
 
 
 def _seed_paths(root: Path, excluded: tuple[str, ...]) -> Iterator[tuple[str, str]]:
