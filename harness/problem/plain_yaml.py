@@ -73,7 +73,7 @@ for _name in ("int", "float"):
 for _name in ("timestamp", "value"):
     _Loader.add_constructor(_TAG + _name, lambda loader, node: node.value)
 for _name in ("binary", "set", "omap", "pairs"):
-    _Loader.add_constructor(_TAG + _name, lambda loader, node: loader.construct_undefined(node))
+    del _Loader.yaml_constructors[_TAG + _name]
 
 
 def load_yaml(text: str | bytes, place: Path | str) -> Any:
