@@ -1,5 +1,6 @@
 """What is searched for, and how."""
 
+from collections.abc import Mapping
 from typing import Annotated, Literal
 
 from pydantic import (
@@ -11,27 +12,51 @@ from pydantic import (
 
 from harness.manifest.section import Keyword, Names, Section
 
+Direction = Annotated[Literal["maximize", "minimize"], Keyword]
+
+
+class Bounds(Section):
+    min: float | None = None
+    """The least value allowed."""
+    max: float | None = None
+    """The greatest value allowed."""
+
 
 class Objective(Section):
-    direction: Annotated[Literal["maximize", "minimize"], Keyword]
+    direction: Direction
     """Whether a higher or a lower score is better."""
     metric: str = "score"
     """The one metric that ranks."""
     benchmark: float | None = None
     """The best known value, for the manifest's own params."""
-
     complexity_penalty: NonNegativeFloat = 0
     """How much of its score a program gives up in the ranking for 1,000 characters of length."""
+    constraints: dict[str, Bounds] = {}
+    """Further metrics, each with the `min` or `max` that a valid program keeps to."""
+    pareto: dict[str, Direction] = {}
+    """Further metrics, each with its direction, that span a Pareto front with the score."""
 
     @property
     def sign(self) -> int:
         """Times a score, gives a number of which more is better."""
         return 1 if self.direction == "maximize" else -1
 
+    def violation(self, metrics: Mapping[str, float]) -> str | None:
+        """The first constraint that these metrics break."""
+        for name, bounds in self.constraints.items():
+            key = f"objective.constraints.{name}"
+            if (value := metrics.get(name)) is None:
+                return f"the evaluator gave no metric {name} ({key})"
+            if bounds.min is not None and not value >= bounds.min:
+                return f"{name} is {value!r}, and must be at least {bounds.min:g} ({key})"
+            if bounds.max is not None and not value <= bounds.max:
+                return f"{name} is {value!r}, and must be at most {bounds.max:g} ({key})"
+        return None
+
 
 class Search(Section):
     policy: str = "generations"
-    """How attempts are planned."""
+    """How attempts are planned: `generations`, `archive`, `greedy`, `independent`, or your own."""
     population: Annotated[int, Field(ge=1, le=10_000)] = 4
     """Attempts in a generation."""
     survivors: PositiveInt = 2
@@ -40,6 +65,20 @@ class Search(Section):
     """The share of the benchmark that a lineage must reach to live."""
     polish: NonNegativeInt = 1
     """Closing generations that change only the winner's constants."""
+    simplify: bool = True
+    """Whether a spare attempt shortens the winner before it is polished."""
+    duplicates: Annotated[Literal["behaviour", "bytes"], Keyword] = "behaviour"
+    """What two programs must share to count as one. Use `bytes` if the source itself is scored."""
+    islands: Annotated[int, Field(ge=1, le=64)] = 2
+    """For `archive`: populations that evolve apart."""
+    migration: PositiveInt = 4
+    """For `archive`: one of this many attempts on an island starts from a neighbour's best."""
+    features: Annotated[Names, Field(max_length=4)] = ("size",)
+    """For `archive`: the metrics, or `size`, that span its grid."""
+    bins: Annotated[int, Field(ge=1, le=32)] = 4
+    """For `archive`: cells along each feature."""
+    tuner_evaluations: PositiveInt | None = None
+    """Evaluations in one session of `tuner`. By default 40 for each constant, and 240 at most."""
     seed: int = 0
     """Decides every random choice of the run."""
     planner: str | None = None

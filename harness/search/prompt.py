@@ -107,6 +107,7 @@ class Briefer:
             "direction": manifest.objective.direction,
             "seed": derive_seed(manifest.search.seed, assignment.attempt),
             "params": manifest.params,
+            "stall": self.state.generations_without_gain,
             "parent": inspiration.feedback(self.state.attempts[assignment.parents[0]]),
             "parents": list(assignment.parents),
             "inspirations": [],
