@@ -74,10 +74,10 @@ class Limits(Section):
     """Time that one evaluation may take on top of that."""
     session_seconds: PositiveFloat = 1800
     """Length of one agent session."""
-    idle_seconds: PositiveFloat | None = 900
-    """How long a coding CLI may print nothing before its session is ended."""
-    session_evaluations: NonNegativeInt | None = None
-    """How often one session may call `harness eval`."""
+    idle_seconds: PositiveFloat | None = None
+    """Silence that ends a session. Unset: 900 for built-in agents, no limit for shell agents."""
+    session_evaluations: NonNegativeInt = 50
+    """Programs that one session may score with `harness eval`."""
     cpus: PositiveInt = 1
     """Cores that are set aside for one evaluation."""
     gpus: NonNegativeInt = 0
