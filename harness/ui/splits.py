@@ -6,6 +6,8 @@ from typing import Any
 from harness.model import SEED, Verdict
 from harness.search.state import Attempt, State
 
+_GROUP = "group/"  # A metric named group/NAME is the ranking metric on that group.
+
 
 def split_metrics(attempt: Attempt) -> dict[str, dict[str, float]]:
     found = dict(attempt.first.splits) if attempt.first else {}
@@ -40,7 +42,7 @@ def _rows(state: State, attempt: Attempt) -> list[dict[str, Any]]:
         if each in state.manifest.evaluator.splits
     ]
     names = dict.fromkeys(name for each in metrics.values() for name in each)
-    groups = {name.partition("/")[2]: name for name in names if name.startswith(f"{metric}/")}
+    groups = {name.removeprefix(_GROUP): name for name in names if name.startswith(_GROUP)}
     who = "seed" if attempt.number == SEED else "best"
 
     def row(group: str | None, name: str) -> dict[str, Any]:
