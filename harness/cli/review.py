@@ -3,15 +3,16 @@
 import json
 import sys
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any
 
 import click
 
-from harness.cli.common import complete_run, json_option, run_argument
+from harness.cli.common import complete_run, emit, json_option, run_argument
 from harness.errors import UserError, suggestion
 from harness.model import SEED
 from harness.store.runs import StoredRun, open_run, run_names
-from harness.ui import listings, terminal, views
+from harness.ui import artifacts, listings, terminal, views
 from harness.ui.spreadsheet import write_csv
 
 
@@ -62,19 +63,29 @@ def lineages(run: str | None, as_json: bool) -> None:
 
 @click.command()
 @click.argument("words", nargs=-1, metavar="[RUN] [ATTEMPT]", shell_complete=complete_run)
+@click.option(
+    "--artifacts",
+    "folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Instead, save what the evaluator kept of it, such as a picture, in this folder.",
+)
 @json_option
-def show(words: tuple[str, ...], as_json: bool) -> None:
+def show(words: tuple[str, ...], folder: Path | None, as_json: bool) -> None:
     """Show one ATTEMPT of RUN, with its diff, prompt and transcript.
 
     ATTEMPT is a number, `seed`, `best` (the default), or a lineage, which stands for its best.
 
     \b
     harness show circle_packing-1 7
-    harness show best
+    harness show best --artifacts pictures
     """
     run, names = _run_and_names(words, most=1)
     number = _attempt_named(run, names[0] if names else "best")
-    _page(views.attempt_in_full(run, number), as_json, listings.attempt)
+    if folder:
+        written = artifacts.save(run, run.attempt(number), folder)
+        emit(written, as_json, lambda _: "\n".join(written) or f"Attempt {number} has none.")
+    else:
+        _page(views.attempt_in_full(run, number), as_json, listings.attempt)
 
 
 @click.command()

@@ -12,7 +12,7 @@ from harness.ui.text import inert
 _TONES = {
     "good": ("scored", "alive", "finished", "running"),
     "quiet": ("pruned", "unchanged", "duplicate", "screened_out", "pending"),
-    "warn": ("interrupted", "timeout", "out_of_memory", "agent_failed"),
+    "warn": ("interrupted", "stopping", "timeout", "out_of_memory", "agent_failed"),
 }
 _TONE_OF = {word: tone for tone, words in _TONES.items() for word in words}
 COLOURS = {"good": "green", "quiet": "bright_black", "warn": "yellow", "bad": "red", "info": "cyan"}

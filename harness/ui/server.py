@@ -1,0 +1,121 @@
+"""Serves the dashboard on loopback. Agents can reach loopback too, so all of it needs the token."""
+
+import logging
+import secrets
+import socket
+import time
+from collections.abc import Callable
+from threading import Lock
+
+from flask import Flask, abort, redirect, request
+from flask.typing import ResponseReturnValue
+from flask.wrappers import Response
+from werkzeug.serving import make_server
+
+from harness.errors import Fault, UserError
+from harness.events import Steered
+from harness.store.runs import StoredRun
+from harness.ui import page, records, views
+from harness.ui.progress import describe_steering
+from harness.ui.text import inert
+
+_HOST = "127.0.0.1"
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": "frame-ancestors 'none'",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
+_PLAIN = {"Content-Type": "text/plain; charset=utf-8"}
+
+
+class Dashboard:
+    def __init__(self, run: StoredRun, steer: Callable[[Steered], None], port: int) -> None:
+        self._run, self._steer, self._lock = run, steer, Lock()
+        self._token = secrets.token_urlsafe(24)
+        self._tickets: set[str] = set()
+        logging.getLogger("werkzeug").setLevel(logging.ERROR)  # Its log would hold the token.
+        with _listen(port) as listener:
+            self.port = listener.getsockname()[1]
+            self._server = make_server(
+                _HOST, self.port, self._app(), threaded=True, fd=listener.fileno()
+            )
+        self.url = f"http://{_HOST}:{self.port}/?token={self._token}"
+
+    def url_for_one_use(self) -> str:
+        """For a browser's command line, which other processes can read."""
+        self._tickets.add(ticket := secrets.token_urlsafe(24))
+        return f"http://{_HOST}:{self.port}/?ticket={ticket}"
+
+    def serve(self) -> None:
+        """Until Ctrl-C."""
+        self._server.serve_forever()
+
+    def _app(self) -> Flask:
+        app = Flask(__name__, static_folder=None)
+        # Any port, so that it can be forwarded; no other name, so that DNS cannot be rebound to it.
+        app.config.update(TRUSTED_HOSTS=[_HOST, "localhost"], MAX_CONTENT_LENGTH=100_000)
+        app.before_request(self._admit)
+        app.get("/")(self._page)
+        app.get("/attempts/<int:number>")(self._attempt)
+        app.post("/steer")(self._take_request)
+        app.register_error_handler(UserError, lambda error: (inert(str(error)), 400, _PLAIN))
+        app.register_error_handler(Fault, lambda error: (inert(str(error)), 500, _PLAIN))
+        app.after_request(_protect)
+        return app
+
+    def _admit(self) -> ResponseReturnValue | None:
+        if request.routing_exception:  # Among them, a Host that is not trusted.
+            raise request.routing_exception
+        with self._lock:
+            if (ticket := request.args.get("ticket")) in self._tickets:
+                self._tickets.remove(ticket)
+                return redirect(f"/?token={self._token}")
+        if not secrets.compare_digest(request.args.get("token", "").encode(), self._token.encode()):
+            return "Open the address that `harness ui` printed, with its token.", 403, _PLAIN
+        return None
+
+    def _page(self) -> ResponseReturnValue:
+        with self._lock:
+            state = self._run.refresh().state
+            phase = views.run_state(self._run)
+            pauses = records.pauses(state, time.time()) if phase == "running" else []
+            countdown = sum(each["seconds"] for each in pauses)
+            version = f"{state.updated_at}-{len(state.steering)}-{phase}-{countdown}"
+            if request.args.get("version") == version:
+                return "", 204
+            return page.dashboard(self._run, version, everything="all" in request.args)
+
+    def _attempt(self, number: int) -> ResponseReturnValue:
+        with self._lock:
+            return page.detail(self._run.refresh(), number), _PLAIN
+
+    def _take_request(self) -> ResponseReturnValue:
+        match request.form.get("action"):
+            case "say":
+                event = Steered("say", text=request.form["text"])
+            case "prune":
+                event = Steered("prune", request.form["lineage"], "the user pruned it")
+            case "revive":
+                event = Steered("revive", request.form["lineage"])
+            case "stop":
+                event = Steered("stop")
+            case _:
+                abort(400)
+        with self._lock:
+            self._run.refresh()
+            self._steer(event)
+        return describe_steering(event), _PLAIN
+
+
+def _protect(response: Response) -> Response:
+    response.headers.update(_HEADERS)
+    return response
+
+
+def _listen(port: int) -> socket.socket:
+    try:
+        return socket.create_server((_HOST, port))
+    except OSError as error:
+        cause = f"it cannot be used ({error.strerror})"
+        raise UserError(f"--port {port}", cause, "Choose another, or leave it out") from None
