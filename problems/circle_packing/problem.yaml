@@ -3,6 +3,8 @@ objective:
   benchmark: 2.635983  # The best published sum for 26 circles.
 params:
   n: 26
+variants:
+  - {params: {n: 32}, benchmark: 2.939573}
 workspace:
   editable: ["*.py"]
 agents:
