@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from harness.cli.database import with_db_option
 from harness.errors import Fault, UserError
 
 # Name: its module in this package, and its line in the help.
@@ -43,6 +44,8 @@ COMMANDS = {
     "schema": ("init", "Print the JSON Schema of problem.yaml."),
     "completion": ("completion", "Print the script that completes commands in your shell."),
 }
+_WITHOUT_RUNS = {"init", "import", "eval", "check", "problems", "baselines", "skills", "doctor"}
+_WITHOUT_RUNS |= {"schema", "completion"}
 
 
 class _Commands(click.Group):
@@ -54,7 +57,8 @@ class _Commands(click.Group):
             return None
         module = import_module(f"harness.cli.{COMMANDS[name][0]}")
         commands = (each for each in vars(module).values() if isinstance(each, click.Command))
-        return next(each for each in commands if each.name == name)
+        command = next(each for each in commands if each.name == name)
+        return command if name in _WITHOUT_RUNS else with_db_option(command)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

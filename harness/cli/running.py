@@ -1,5 +1,6 @@
 """`start` and `resume`."""
 
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -30,7 +31,11 @@ def _run_options(command: Callable[..., None]) -> Callable[..., None]:
         ),
         click.option("--generations", type=int, help="Sets budget.generations."),
         click.option("--population", type=int, help="Sets search.population."),
-        click.option("--jobs", type=click.IntRange(1, 4096), help="Attempts that run at once."),
+        click.option(
+            "--jobs",
+            type=click.IntRange(1, 4096),
+            help="Attempts that run at once. Default: the population.",
+        ),
         set_option,
         sandbox_option,
         json_option,
@@ -96,7 +101,7 @@ def _choose_agent(manifest: Manifest) -> str:
 
 @contextmanager
 def _stage(run: StoredRun, settings: Settings) -> Iterator[Lines]:
-    if sys.stderr.isatty():
+    if sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
         from harness.ui.live import LiveView
 
         with LiveView(run.name, run.state).on_screen() as view:

@@ -3,25 +3,30 @@
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import Protocol
 
+from harness.errors import Fault
 from harness.events import Event, RunStarted
-from harness.folder import remove
 from harness.manifest import Settings
 from harness.model import Blobs
-from harness.problem import Frozen, Problem, private_paths
+from harness.problem import Problem, private_paths
 from harness.run.ledger import Ledger
 from harness.run.orchestrator import drive
 from harness.run.planner import Planner
-from harness.run.pool import Pool
-from harness.run.worker import SLOT_PREFIX, Worker
+from harness.run.pool import LocalPool, Pool
+from harness.run.recovery import clear_scratch, recover_sessions
+from harness.run.resuming import stored_problem
+from harness.run.site import Site
+from harness.run.verdicts import EarlierVerdicts
 from harness.sandbox import canary
 from harness.sandbox.owner import Sandbox
+from harness.store.lease import LeaseLost
 from harness.store.packing import pack
 from harness.store.runs import StoredRun, home
-from harness.store.worktree import remove_worktrees
+
+_LAST_PATIENCE_SECONDS = 3  # With a database that is down, once the user wants to stop.
 
 
 class Audience(Protocol):
@@ -30,8 +35,11 @@ class Audience(Protocol):
 
 
 @contextmanager
-def proven_sandbox(source: Path, enabled: bool) -> Iterator[Sandbox]:
-    with closing(Sandbox(enabled, deny=[home(), *private_paths(source)])) as sandbox:
+def proven_sandbox(
+    source: Path, enabled: bool, problem: Problem | None = None, cwd: Path = Path()
+) -> Iterator[Sandbox]:
+    private = private_paths(source, problem.manifest if problem else None, cwd)
+    with closing(Sandbox(enabled, deny=[home(), *private])) as sandbox:
         canary.prove(sandbox)
         yield sandbox
 
@@ -44,41 +52,55 @@ def conduct(
     audience: Audience,
     rescore: bool = False,
 ) -> None:
-    """Returns once the run has finished, failed or been interrupted. The caller holds its lock."""
-    blobs: Blobs = {}
-    if run.state.created_at:
-        Ledger(run, audience.show).take_requests()  # A `stop` meant for the last driver ends here.
-    started = RunStarted(settings, pack(problem.files, blobs), pack(problem.seed, blobs), rescore)
-    run.append(started, blobs)
+    """Returns once the run has finished, failed or been interrupted. The caller holds its lease."""
+    run.scratch.mkdir(parents=True, exist_ok=True)
     ledger = Ledger(run, audience.show)
-    ledger.branches.rebuild()
-    frozen, git_dir = Frozen(problem, run.scratch), ledger.branches.repo.git_dir
-    planner = Planner(run, problem, audience.say)
+    # Sessions in flight are read by the rules that they began under.
+    before = stored_problem(run) if run.state.in_session else problem
+    with _resumable(run):
+        if run.state.created_at:
+            ledger.take_requests()  # A `stop` meant for the last driver ends here.
+        blobs: Blobs = {}
+        keys = pack(problem.files, blobs), pack(problem.seed, blobs)
+        ledger.record(RunStarted(settings, *keys, rescore), blobs)
+        site = Site(run.scratch, problem, sandbox, ledger.branches.repo.git_dir)
+        planner = Planner(run, problem, audience.say)
+        with closing(site.disk), _pool(run, site) as pool, _on_signals(_stopper(run, pool)):
+            recover_sessions(ledger, planner.skills, before, site, pool)
+            clear_scratch(run, keep=run.scratch)
+            drive(ledger, planner, pool)
+            if pool.fault:  # The slots stay, as they may hold work that the journal lacks.
+                raise pool.fault
+            pool.tidy()
+        clear_scratch(run)
 
-    def worker(slot: int | str) -> Worker:
-        return Worker(run.scratch / f"{SLOT_PREFIX}{slot}", frozen, sandbox, git_dir)
 
-    with closing(Pool(settings.jobs, sandbox, worker)) as pool, _on_signals(pool.interrupt):
-        _recover_sessions(ledger, planner, worker)
-        drive(ledger, planner, pool)
-    # Not after a fault: the slots may then hold work that the journal lacks.
-    remove_worktrees(git_dir, SLOT_PREFIX)
-    remove(run.scratch)
+def _pool(run: StoredRun, site: Site) -> AbstractContextManager[Pool]:
+    return closing(LocalPool(run.state.settings.jobs, EarlierVerdicts(run), site))
 
 
-def _recover_sessions(ledger: Ledger, planner: Planner, worker: Callable[[str], Worker]) -> None:
-    """Takes what the sessions of a driver that died have left in their slots."""
-    if not ledger.state.in_session:
-        return
-    slots = [
-        path.name.removeprefix(SLOT_PREFIX) for path in ledger.run.scratch.glob(f"{SLOT_PREFIX}*")
-    ]
-    with ExitStack() as stack:
-        workers = [stack.enter_context(closing(worker(slot))) for slot in slots or ["1"]]
-        for number in sorted(ledger.state.in_session):
-            brief = ledger.session_job(number, planner.skills).brief
-            found = (each.recover(brief) for each in workers)
-            ledger.take(next(filter(None, found), None) or workers[0].never_began(brief))
+def _stopper(run: StoredRun, pool: Pool) -> Callable[[], None]:
+    def stop() -> None:
+        pool.interrupt()
+        run.journal.db.patience = _LAST_PATIENCE_SECONDS
+
+    return stop
+
+
+@contextmanager
+def _resumable(run: StoredRun) -> Iterator[None]:
+    try:
+        yield
+    except LeaseLost:
+        raise
+    except (Fault, OSError) as error:
+        cause = str(error).rstrip(".")
+        if isinstance(error, OSError) and error.strerror:
+            cause = f"{error.filename or run.folder}: {error.strerror}"
+        if not run.state.created_at:
+            raise Fault(f"{cause}. The run has not begun.") from None
+        way_on = f"Once that is mended, go on with: harness resume {run.name}"
+        raise Fault(f"{cause}. The run has stopped, and its work is kept. {way_on}") from None
 
 
 @contextmanager

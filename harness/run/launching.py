@@ -6,16 +6,19 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from harness.agents.registry import find_agent, free_agent
+from harness.agents.registry import configuration, find_agent, free_agent
 from harness.errors import UserError
 from harness.manifest import Manifest, Settings
 from harness.model import Files, overlay
 from harness.problem import read_problem
+from harness.problem.checkout import find_checkout
+from harness.run.cores import cores
 from harness.run.driver import Audience, conduct, proven_sandbox
 from harness.run.resuming import resumption
 from harness.search import memory
 from harness.search.policies import find_policy
 from harness.skills import read_skills
+from harness.store import address
 from harness.store.runs import StoredRun, create_run, open_run
 
 
@@ -26,6 +29,7 @@ class Options:
     jobs: int | None = None
     sandbox: bool | None = None
     origin: str | None = None  # For `start`: the RUN or RUN:ATTEMPT whose program is the seed.
+    cwd: str | None = None  # For `start`: where ./skills is, if not here.
     rescore: bool = False  # For `resume`: adopt the problem as it now is.
 
 
@@ -39,28 +43,29 @@ def start(
     stage: Stage,
     choose_agent: Callable[[Manifest], str] = free_agent,
 ) -> StoredRun:
-    problem = read_problem(folder, options.overrides)
+    problem = as_read = read_problem(folder, options.overrides)
     manifest, origin, notes = problem.manifest, None, ""
     if options.origin:
         origin, seed, notes = _inheritance(options.origin)
         problem = replace(problem, seed=seed)
-    read_skills(Path.cwd(), folder)
+    read_skills(cwd := Path(options.cwd or os.getcwd()), folder)
     settings = Settings(
         manifest=manifest,
         overrides=tuple(options.overrides),
         agents=tuple(options.agents or manifest.search.agents or [choose_agent(manifest)]),
-        jobs=options.jobs or _default_jobs(manifest),
         sandbox=options.sandbox is not False,
         source=str(folder),
-        cwd=os.getcwd(),
+        cwd=str(cwd),
+        checkout=find_checkout(folder, as_read, problem.seed),
         origin=origin,
         notes=notes,
     )
+    settings = _with_jobs(settings, options.jobs)
     notices = _check(settings)
-    with proven_sandbox(folder, settings.sandbox) as sandbox:
+    with proven_sandbox(folder, settings.sandbox, problem, cwd) as sandbox:
         run = create_run(name, folder.name)
         with run.driving(), stage(run, settings) as audience:
-            for notice in notices:
+            for notice in (*notices, *run.journal.db.warnings()):
                 audience.say(notice)
             conduct(run, problem, settings, sandbox, audience)
     return run
@@ -75,16 +80,18 @@ def resume(run: StoredRun, options: Options, stage: Stage) -> StoredRun:
             "manifest": problem.manifest,
             "overrides": overrides,
             "agents": tuple(options.agents or before.agents),
-            "jobs": options.jobs or before.jobs,
             "sandbox": before.sandbox if options.sandbox is None else options.sandbox,
         }
-        settings = before.model_copy(update=changed)
+        chosen_before = None if before.jobs == _with_jobs(before, None).jobs else before.jobs
+        settings = _with_jobs(before.model_copy(update=changed), options.jobs or chosen_before)
         notices += _check(settings)
         with (
-            proven_sandbox(Path(settings.source), settings.sandbox) as sandbox,
+            proven_sandbox(
+                Path(settings.source), settings.sandbox, problem, Path(settings.cwd)
+            ) as sandbox,
             stage(run, settings) as audience,
         ):
-            for notice in notices:
+            for notice in (*notices, *run.journal.db.warnings()):
                 audience.say(notice)
             conduct(run, problem, settings, sandbox, audience, rescore)
     return run
@@ -108,11 +115,22 @@ def _check(settings: Settings) -> list[str]:
         f"Agent {name}: {find_agent(name, settings.manifest).check()}."
         for name in settings.every_agent
     ]
-    if not settings.sandbox:
+    if not settings.manifest.evaluator.isolated:
+        notices.append(
+            "Weaker guarantee: the candidate runs inside the code that checks it, "
+            "so it could fake its score."
+        )
+    if settings.sandbox:
+        address.refuse_exposed_password()
+    else:
         notices.append("No sandbox: agents and candidates can do all that you can.")
     return notices
 
 
-def _default_jobs(manifest: Manifest) -> int:
-    """More evaluations than cores would slow each other into their time limits."""
-    return min(manifest.search.population, max(2, len(os.sched_getaffinity(0))))
+def _with_jobs(settings: Settings, jobs: int | None) -> Settings:
+    """A model's sessions wait on the network, so all run at once. The others each need a core."""
+    manifest = settings.manifest
+    configurations = (configuration(name, manifest) for name in settings.agents)
+    is_local = all(each.model_free or each.use == "tuner" for each in configurations)
+    most = max(2, cores()) if is_local and not settings.ray else manifest.search.population
+    return settings.model_copy(update={"jobs": jobs or min(most, manifest.search.population)})

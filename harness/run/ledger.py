@@ -6,13 +6,13 @@ from collections.abc import Callable, Collection
 from harness import events
 from harness.agents.session import Brief
 from harness.model import Blobs, Scoring, Verdict
-from harness.run.branches import Branches
 from harness.run.jobs import Result, ScoringJob, SessionJob
 from harness.search.ideas import idea_for
 from harness.search.prompt import INTERRUPTED
 from harness.search.schedule import next_step
 from harness.search.state import Attempt
 from harness.skills import Skills
+from harness.store.branches import Branches
 from harness.store.runs import StoredRun
 
 
@@ -23,15 +23,14 @@ class Ledger:
 
     def record(self, event: events.Event, blobs: Blobs | None = None) -> None:
         self.run.append(event, blobs or {})
+        self.run.journal.lease.check()  # This process may have been suspended since.
         match event:
             case events.AttemptJudged(number) | events.Measured(
                 number, "race" | "playoff" | "final"
             ):
                 self.branches.show(self.state.attempts[number])
-            case events.Steered("revoke"):
+            case events.RunStarted() | events.Steered("revoke") | events.RunEnded():
                 self.branches.rebuild()
-            case events.RunEnded():
-                self.branches.show_best()
         self.listener(event)
 
     def take(self, result: Result | None) -> None:
@@ -45,6 +44,7 @@ class Ledger:
                 self.record(event, blobs)
 
     def take_requests(self) -> None:
+        self.run.journal.lease.check()
         taken = self.state.steering[-1].request if self.state.steering else 0
         for request in self.run.journal.requests(after=taken):
             self.record(request)

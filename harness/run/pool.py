@@ -1,63 +1,124 @@
-"""Runs jobs side by side on this machine, one thread and one worker to a slot."""
+"""Runs jobs side by side: what the main loop sees of that, and how it is done on one machine."""
 
 import queue
 import threading
-from collections.abc import Callable
-from typing import Any
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
-from harness.run.jobs import Job, Result
+from harness.agents.session import Brief
+from harness.problem import Problem
+from harness.run.jobs import Job, Result, ScoringJob
+from harness.run.site import Site
+from harness.run.verdicts import EarlierVerdicts
 from harness.run.worker import Worker
-from harness.sandbox.owner import Sandbox
 
-_HEARTBEAT_SECONDS = 0.25
+POLL_SECONDS = 0.25
+Finished = tuple[object, Result | BaseException | None]  # A job's key, and what came of it.
 
 
-class Pool:
-    def __init__(self, slots: int, sandbox: Sandbox, worker: Callable[[int], Worker]) -> None:
-        self.slots, self._sandbox, self._worker = slots, sandbox, worker
-        self.running: dict[object, queue.SimpleQueue[Job | None]] = {}
-        self._idle: list[queue.SimpleQueue[Job | None]] = []
-        self._results: queue.SimpleQueue[tuple[object, Any]] = queue.SimpleQueue()
+class Pool(ABC):
+    def __init__(self, slots: int, earlier: EarlierVerdicts) -> None:
+        self.slots, self._earlier = slots, earlier
+        self.running: set[object] = set()
         self.interrupted = False
+        self.fault: BaseException | None = None  # It interrupts, so that the rest is journalled.
+        self._finished: queue.SimpleQueue[Finished] = queue.SimpleQueue()
+        self._is_stopping = False
 
     @property
     def free_slots(self) -> int:
         return self.slots - len(self.running)
 
     def submit(self, job: Job) -> None:
-        if not self._idle:
-            self._idle.append(inbox := queue.SimpleQueue[Job | None]())
-            worker = self._worker(len(self.running) + 1)
-            threading.Thread(target=self._serve, args=(worker, inbox), daemon=True).start()
-        self.running[job.key] = self._idle.pop()
-        self.running[job.key].put(job)
+        self.running.add(job.key)
+        if isinstance(job, ScoringJob) and (known := self._earlier.find(job.key)):
+            self._finished.put((job.key, known))
+        else:
+            self._start(job)
 
     def next_result(self) -> Result | None:
         """Journal it before the next `submit`: until then its slot holds the only other copy."""
-        if self.interrupted and not self._sandbox.stopping.is_set():
-            self._sandbox.interrupt()
+        if self.interrupted and not self._is_stopping:
+            self._is_stopping = True
+            self._stop()
         try:
-            key, result = self._results.get(timeout=_HEARTBEAT_SECONDS)
+            key, result = self._finished.get(timeout=POLL_SECONDS)
         except queue.Empty:
             return None
-        self._idle.append(self.running.pop(key))
+        self.running.remove(key)
         if isinstance(result, BaseException):
-            raise result
-        return result  # type: ignore[no-any-return]
+            self.fault, self.interrupted = self.fault or result, True
+            return None
+        self._release(key)
+        return result
 
     def interrupt(self) -> None:
         """Safe in a signal handler."""
         self.interrupted = True
 
+    def recover_elsewhere(self, problem: Problem, briefs: Sequence[Brief]) -> list[Result]:
+        """What sessions of an earlier driver, under this problem, left on other machines."""
+        return []
+
+    def tidy(self) -> None:  # noqa: B027
+        """Frees what other machines hold of the run, once the journal has it all."""
+
     def close(self) -> None:
-        self._sandbox.interrupt()
-        for inbox in (*self._idle, *self.running.values()):
+        self._stop()
+
+    @abstractmethod
+    def _start(self, job: Job) -> None:
+        """What comes of it must reach `_finished`."""
+
+    @abstractmethod
+    def _stop(self) -> None: ...
+
+    def _release(self, key: object) -> None:  # noqa: B027
+        """The job's result has been handed on."""
+
+
+Inbox = queue.SimpleQueue[Job | None]
+
+
+class LocalPool(Pool):
+    """A thread and a slot for each session, and as many for scoring as the cores allow."""
+
+    def __init__(self, slots: int, earlier: EarlierVerdicts, site: Site) -> None:
+        super().__init__(slots, earlier)
+        self._site = site
+        self._idle: list[Inbox] = []
+        self._busy: dict[object, Inbox] = {}
+        self._scorings, self._scorers = Inbox(), 0
+
+    def close(self) -> None:
+        super().close()
+        for inbox in (*self._idle, *self._busy.values(), *[self._scorings] * self._scorers):
             inbox.put(None)
 
-    def _serve(self, worker: Worker, inbox: "queue.SimpleQueue[Job | None]") -> None:
+    def _start(self, job: Job) -> None:
+        if isinstance(job, ScoringJob):
+            if self._scorers < min(self._site.turnstile.places, len(self.running)):
+                self._scorers += 1
+                self._hire(self._scorings)
+            return self._scorings.put(job)
+        self._busy[job.key] = self._idle.pop() if self._idle else self._hire(Inbox())
+        return self._busy[job.key].put(job)
+
+    def _stop(self) -> None:
+        self._site.sandbox.interrupt()
+
+    def _release(self, key: object) -> None:
+        if inbox := self._busy.pop(key, None):
+            self._idle.append(inbox)
+
+    def _hire(self, inbox: Inbox) -> Inbox:
+        worker = self._site.new_worker()
+        threading.Thread(target=self._serve, args=(worker, inbox), daemon=True).start()
+        return inbox
+
+    def _serve(self, worker: Worker, inbox: Inbox) -> None:
         while job := inbox.get():
             try:
-                self._results.put((job.key, worker.do(job)))
+                self._finished.put((job.key, worker.do(job)))
             except BaseException as error:
-                self._results.put((job.key, error))
-        worker.close()
+                self._finished.put((job.key, error))

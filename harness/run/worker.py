@@ -1,10 +1,10 @@
 """Turns a job into a result, in one slot's folders. It keeps nothing that a run depends on."""
 
+import time
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-
-from filelock import FileLock
+from typing import TYPE_CHECKING, Any
 
 from harness.agents.registry import find_agent
 from harness.agents.session import Brief, Desk, Outcome, Session
@@ -13,55 +13,69 @@ from harness.events import Measured, SessionEnded, SessionInterrupted
 from harness.judge.judge import Judge
 from harness.judge.meter import Meter
 from harness.model import Blobs, Report, SessionResult, Verdict, keep, shorten
-from harness.problem import Frozen
 from harness.problem.edits import EditRules
-from harness.problem.sameness import fingerprint, growth
+from harness.problem.polishing import polish_violation
+from harness.problem.sameness import growth
 from harness.run.jobs import Job, Result, ScoringJob
-from harness.sandbox.owner import Sandbox
 from harness.store.packing import pack
 from harness.store.worktree import Worktree
 
-SLOT_PREFIX = "slot-"
+if TYPE_CHECKING:
+    from harness.run.site import Site
+
 _SUMMARY_CHARACTERS = 4000
 
 
+class _QueuingJudge(Judge):
+    """Waits for a core, whether it scores an attempt or serves a session."""
+
+    def __init__(self, site: "Site", root: Path) -> None:
+        super().__init__(site.frozen, site.sandbox, root)
+        self._turnstile = site.turnstile
+
+    def score(self, *arguments: Any, **options: Any) -> Verdict:
+        with self._turnstile:
+            return super().score(*arguments, **options)
+
+
 class Worker:
-    def __init__(self, root: Path, frozen: Frozen, sandbox: Sandbox, git_dir: Path) -> None:
-        self.root, self.frozen, self.sandbox, self.git_dir = root, frozen, sandbox, git_dir
-        self.problem = frozen.problem
-        root.mkdir(parents=True, exist_ok=True)
-        self._lock = FileLock(root / "lock", thread_local=False)
-        self._lock.acquire()
+    def __init__(self, root: Path, site: "Site") -> None:
+        self.root, self.site, self.problem = root, site, site.problem
 
     @cached_property
     def judge(self) -> Judge:
-        return Judge(self.frozen, self.sandbox, self.root)
+        return _QueuingJudge(self.site, self.root)
 
     @cached_property
     def desk(self) -> Desk:
-        worktree = Worktree(self.root / "work", self.git_dir, self.root.name)
-        return Desk(self.root, self.frozen, EditRules(self.problem), worktree, self.sandbox)
+        site = self.site
+        worktree = Worktree(self.root / "work", site.git_dir, self.root.name)
+        return Desk(self.root, site.frozen, EditRules(self.problem), worktree, site.sandbox)
 
     def do(self, job: Job) -> Result | None:
         """None for a scoring that was interrupted."""
-        if isinstance(job, ScoringJob):
-            return self._score(job)
-        try:
-            agent = find_agent(job.brief.assignment.agent, self.problem.manifest)
-            return self._result(job.brief, agent.work(self._session(job.brief)))
-        except Interrupted:
-            return self.never_began(job.brief)
+        return self._score(job) if isinstance(job, ScoringJob) else self._work(job.brief)
 
     def recover(self, brief: Brief) -> Result | None:
         agent = find_agent(brief.assignment.agent, self.problem.manifest)
+        booted_at = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
+        has_rebooted = self.root.stat().st_mtime < booted_at
         outcome = agent.recover(self._session(brief))
-        return self._result(brief, outcome) if outcome else None
+        if outcome and outcome.breach and has_rebooted:
+            # A power cut empties the files that were written just before it.
+            outcome = replace(outcome, breach=None, interrupted=True)
+        return _result(self.site, brief, outcome) if outcome else None
 
-    def never_began(self, brief: Brief) -> Result:
-        return self._result(brief, Outcome(Report(), "", brief.parent, 0, interrupted=True))
-
-    def close(self) -> None:
-        self._lock.release()
+    def _work(self, brief: Brief) -> Result:
+        self.site.disk.require_room()
+        agent = find_agent(brief.assignment.agent, self.problem.manifest)
+        try:
+            outcome = agent.work(self._session(brief))
+        except Interrupted:
+            return vanished(self.site, brief, may_have_begun=False)
+        if self.site.disk.is_full() and _may_lack_a_write(brief, outcome):
+            outcome = replace(outcome, interrupted=True)
+        return _result(self.site, brief, outcome)
 
     def _score(self, job: ScoringJob) -> Result | None:
         blobs: Blobs = {}
@@ -69,38 +83,55 @@ class Worker:
             verdict = self.judge.measure(job.changes, job.key.purpose, job.key.round, blobs)
         except Interrupted:
             return None
+        if verdict.limit != "limits.disk_mb":
+            self.site.disk.require_room()  # Or the verdict may be the disk's.
         return Result(Measured(*job.key, verdict), blobs)
 
     def _session(self, brief: Brief) -> Session:
         return Session(brief, self.desk, Meter(self.judge))
 
-    def _result(self, brief: Brief, outcome: Outcome) -> Result:
-        blobs: Blobs = {}
-        report, changes, seed = outcome.report, outcome.changes, self.problem.seed
-        is_unchanged = changes == brief.parent
-        # What a session left before an outage was paid for, so it is scored like any other.
-        goes_again = outcome.interrupted or bool(report.trouble and is_unchanged)
-        is_cheat = outcome.breach and outcome.breach.kind == "disqualified"
-        verdict = outcome.breach
-        if is_unchanged and not verdict and not goes_again:
-            kind = "agent_failed" if report.failure else "unchanged"
-            verdict = Verdict(kind, reason=report.failure or "the session changed no editable file")  # type: ignore[arg-type]
-        result = SessionResult(
-            replace(
-                report,
-                summary=_storable(report.summary),
-                failure=report.failure and _storable(report.failure),
-            ),
-            program=pack(changes, blobs),
-            fingerprint=fingerprint(seed, changes),
-            size=growth(seed, changes),
-            prompt=keep(blobs, brief.prompt),
-            transcript=keep(blobs, outcome.transcript),
-            seconds=round(outcome.seconds, 6),
-            verdict=verdict and replace(verdict, reason=_storable(verdict.reason or "")),
-        )
-        event = SessionInterrupted if goes_again and not is_cheat else SessionEnded
-        return Result(event(brief.assignment.attempt, result), blobs)
+
+def vanished(site: "Site", brief: Brief, may_have_begun: bool) -> Result:
+    """For a session that left no trace. If it may have begun, it counts as of unknown cost."""
+    report = Report(failure="its machine was lost" if may_have_begun else None)
+    outcome = Outcome(report, "", brief.parent, 0.001 * may_have_begun, interrupted=True)
+    return _result(site, brief, outcome)
+
+
+def _may_lack_a_write(brief: Brief, outcome: Outcome) -> bool:
+    emptied = any(file and not file.content for file in outcome.changes.values())
+    return bool(outcome.report.failure) or outcome.changes == brief.parent or emptied
+
+
+def _result(site: "Site", brief: Brief, outcome: Outcome) -> Result:
+    blobs: Blobs = {}
+    report, changes, seed = outcome.report, outcome.changes, site.problem.seed
+    is_unchanged = changes == brief.parent
+    # What a session left before an outage was paid for, so it is scored like any other.
+    goes_again = outcome.interrupted or bool(report.trouble and is_unchanged)
+    is_cheat = outcome.breach and outcome.breach.kind == "disqualified"
+    verdict = outcome.breach
+    if not verdict and brief.assignment.operator == "polish":
+        verdict = polish_violation(seed, brief.parent, changes)
+    if is_unchanged and not verdict and not goes_again:
+        kind = "agent_failed" if report.failure else "unchanged"
+        verdict = Verdict(kind, reason=report.failure or "the session changed no editable file")  # type: ignore[arg-type]
+    result = SessionResult(
+        replace(
+            report,
+            summary=_storable(report.summary),
+            failure=report.failure and _storable(report.failure),
+        ),
+        program=pack(changes, blobs),
+        fingerprint=site.sameness.fingerprint(changes),
+        size=growth(seed, changes),
+        prompt=keep(blobs, brief.prompt),
+        transcript=keep(blobs, outcome.transcript),
+        seconds=round(outcome.seconds, 6),
+        verdict=verdict and replace(verdict, reason=_storable(verdict.reason or "")),
+    )
+    event = SessionInterrupted if goes_again and not is_cheat else SessionEnded
+    return Result(event(brief.assignment.attempt, result), blobs)
 
 
 def _storable(text: str) -> str:

@@ -1,31 +1,23 @@
 """A run's append-only record: its events, and the blobs that they name."""
 
-import sqlite3
+import secrets
 import time
 import zlib
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 from typing import Any, get_args
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
-from harness.errors import Fault, UserError
+from harness.errors import UserError
 from harness.events import Event, Steered
 from harness.model import Blobs
+from harness.store.database import TABLES, Database
+from harness.store.lease import Lease
 
 FORMAT = 1
 _KINDS = {kind.__name__: kind for kind in get_args(Event)}
-_SCHEMA = (
-    "CREATE TABLE IF NOT EXISTS harness_runs (run TEXT PRIMARY KEY, format INTEGER, epoch INTEGER)",
-    """CREATE TABLE IF NOT EXISTS harness_events (run TEXT, number INTEGER, at DOUBLE PRECISION,
-       kind TEXT, body TEXT, PRIMARY KEY (run, number))""",
-    """CREATE TABLE IF NOT EXISTS harness_blobs (run TEXT, key TEXT, content BYTEA,
-       PRIMARY KEY (run, key))""",
-    """CREATE TABLE IF NOT EXISTS harness_requests (run TEXT, number INTEGER, body TEXT,
-       PRIMARY KEY (run, number))""",
-)
 
 
 @cache
@@ -33,76 +25,88 @@ def _codec(kind: str) -> TypeAdapter[Any]:
     return TypeAdapter(_KINDS[kind])
 
 
+def begun_runs(db: Database) -> dict[str, float]:
+    """With the time at which each was created. Not those that died before their first event."""
+    query = """SELECT run, created FROM harness_runs AS runs
+        WHERE EXISTS (SELECT 1 FROM harness_events WHERE run = runs.run)"""
+    return dict(db.query(query)) if db.has_tables() else {}
+
+
 class Journal:
-    def __init__(self, path: Path, run: str) -> None:
-        self.run = run
-        self._count = self._epoch = 0
-        self._db = sqlite3.connect(path, timeout=60, check_same_thread=False)
-        self._db.execute("PRAGMA synchronous=FULL")
+    def __init__(self, db: Database, run: str) -> None:
+        self.db, self.run = db, run
+        self.lease = Lease(db, run)
+        self.count = 0  # Of the events that this object has given or appended.
 
-    def create(self) -> None:
-        self._db.execute("PRAGMA journal_mode=WAL")
-        with self._db:
-            for statement in _SCHEMA:
-                self._db.execute(statement)
-            row = (self.run, FORMAT)
-            self._db.execute(
-                "INSERT INTO harness_runs VALUES (?, ?, 0) ON CONFLICT DO NOTHING", row
+    def create(self) -> bool:
+        """False if the run was there already."""
+        identity = secrets.token_hex(4)
+
+        def insert() -> None:
+            if not self.db.has_tables():
+                self.db.create_tables()
+            self._query(
+                f"""INSERT INTO harness_runs (run, id, format, created, epoch)
+                VALUES (?, ?, ?, {self.db.NOW}, 0) ON CONFLICT DO NOTHING""",
+                identity,
+                FORMAT,
             )
 
-    def exists(self) -> bool:
-        """False for a run that died before its first event."""
-        try:
-            found = self._query(
-                "SELECT format FROM harness_runs JOIN harness_events USING (run) "
-                "WHERE run = ? LIMIT 1"
-            )
-        except sqlite3.OperationalError:
-            return False
-        if found and found[0][0] > FORMAT:
-            raise UserError(self.run, "a newer harness stored this run", "Upgrade harness")
-        return bool(found)
+        self.db.write(insert)
+        return self.identity() == identity
 
-    def take_lease(self) -> None:
-        """From here on, no earlier driver can append."""
-        with self._db:
-            self._query("UPDATE harness_runs SET epoch = epoch + 1 WHERE run = ?")
-            self._epoch = self._query("SELECT epoch FROM harness_runs WHERE run = ?")[0][0]
+    def identity(self) -> str:
+        """Tells this run from others of its name. Refuses a format that is not known here."""
+        identity, version = self._query("SELECT id, format FROM harness_runs WHERE run = ?")[0]
+        if version > FORMAT:
+            cause = f"the run is stored in format {version}, and this harness knows {FORMAT}"
+            raise UserError(self.run, cause, "Upgrade harness")
+        return str(identity)
 
     def append(self, event: Event, blobs: Blobs) -> float:
         """Durable on return. Gives the event's time."""
         kind, at = type(event).__name__, time.time()
         body = _codec(kind).dump_json(event).decode()
-        rows = [(self.run, key, zlib.compress(content, 1)) for key, content in blobs.items()]
-        with self._db:
-            guard = "UPDATE harness_runs SET epoch = epoch WHERE run = ? AND epoch = ?"
-            if self._db.execute(guard, (self.run, self._epoch)).rowcount != 1:
-                raise Fault(f"another driver has taken over the run {self.run}")
-            self._db.executemany(
-                "INSERT INTO harness_blobs VALUES (?, ?, ?) ON CONFLICT DO NOTHING", rows
-            )
-            self._query(
-                "INSERT INTO harness_events VALUES (?, ?, ?, ?, ?)", self._count + 1, at, kind, body
-            )
-        self._count += 1
+        packed = {key: zlib.compress(content, 1) for key, content in blobs.items()}
+
+        def insert() -> None:
+            self.lease.renew()
+            for row in packed.items():
+                self._query(
+                    "INSERT INTO harness_blobs VALUES (?, ?, ?) ON CONFLICT DO NOTHING", *row
+                )
+            # Under the lease, an event of this number is this one: its commit was never confirmed.
+            statement = "INSERT INTO harness_events VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
+            self._query(statement, self.count + 1, at, kind, body)
+
+        self.db.write(insert)
+        self.count += 1
         return at
 
     def new_events(self) -> Iterator[tuple[Event, float]]:
         """Those that this object has neither given nor appended yet, each with its time."""
         query = """SELECT number, at, kind, body FROM harness_events
             WHERE run = ? AND number > ? ORDER BY number"""
-        for number, at, kind, body in self._query(query, self._count):
-            self._count = number
-            yield _codec(kind).validate_json(body), at
+        for number, at, kind, body in self._query(query, self.count):
+            try:
+                event = _codec(kind).validator.validate_json(body)
+            except (KeyError, ValidationError):
+                cause = f"this harness cannot read event {number} ({kind})"
+                raise UserError(self.run, cause, "Use the version that wrote it") from None
+            self.count = number
+            yield event, at
 
     def post(self, request: Steered) -> None:
         """Leaves it in the inbox, since only the driver may append."""
         body = _codec("Steered").dump_json(request).decode()
-        with self._db:
+
+        def insert() -> None:
             # Locks the run's row, so that two requests cannot take one number.
             self._query("UPDATE harness_runs SET epoch = epoch WHERE run = ?")
             count = self._query("SELECT COUNT(*) FROM harness_requests WHERE run = ?")[0][0]
             self._query("INSERT INTO harness_requests VALUES (?, ?, ?)", count + 1, body)
+
+        self.db.write(insert)
 
     def requests(self, after: int) -> list[Steered]:
         query = "SELECT number, body FROM harness_requests WHERE run = ? AND number > ?"
@@ -115,8 +119,13 @@ class Journal:
         query = "SELECT content FROM harness_blobs WHERE run = ? AND key = ?"
         return zlib.decompress(self._query(query, key)[0][0])
 
-    def close(self) -> None:
-        self._db.close()
+    def erase(self) -> None:
+        def delete() -> None:
+            self.lease.renew()
+            for table in TABLES:
+                self._query(f"DELETE FROM {table} WHERE run = ?")
+
+        self.db.write(delete)
 
     def _query(self, statement: str, *values: object) -> list[Any]:
-        return self._db.execute(statement, (self.run, *values)).fetchall()
+        return self.db.query(statement, self.run, *values)

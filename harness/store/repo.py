@@ -1,17 +1,21 @@
 """The run's git repository. Objects are written directly, so git never runs on an agent's tree."""
 
-from collections.abc import Sequence
+import hashlib
+import os
+import zlib
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from io import BytesIO
 from pathlib import Path
-
-from git.objects.fun import tree_to_stream
-from gitdb import IStream, LooseObjectDB
 
 from harness.folder import remove
 from harness.model import Changes, File, Files
 from harness.store.git import git
+from harness.store.lease import boot_id
+from harness.store.refs import Refs
 
+_EXCLUDED = ".harness/\n__pycache__/\n"
 _FOLDER, _FILE, _EXECUTABLE = 0o40000, 0o100644, 0o100755
 
 
@@ -23,24 +27,36 @@ class _Tree:
 
 
 class Repo:
-    def __init__(self, path: Path, seed: Files) -> None:
+    def __init__(self, path: Path, seed: Callable[[], Files]) -> None:
         self.path, self.git_dir = path, path / ".git"
-        if not (self.git_dir / "info/exclude").exists():
-            remove(path)
-            path.mkdir(parents=True)
-            git(
-                path,
-                "init",
-                "--quiet",
-                "--template=",
-                "--initial-branch=seed",
-                "--object-format=sha1",
-            )
-            (self.git_dir / "info").mkdir()
-            (self.git_dir / "info/exclude").write_text(".harness/\n__pycache__/\n")
-        self._objects = LooseObjectDB(str(self.git_dir / "objects"))
-        self._seed = self._tree(_Tree(), seed)
-        self._refs: dict[str, str] = {}
+        self.refs = Refs(self.git_dir)
+        self._objects, self._seed_files = f"{self.git_dir}/objects", seed
+
+    def mend(self) -> None:
+        """Afterwards it is a repository, and each ref of an attempt has all its objects."""
+        last_file, stamp = self.git_dir / "info/exclude", self.git_dir / "written-in-boot"
+        if not (last_file.exists() and last_file.stat().st_size):
+            remove(self.path)
+            self.path.mkdir(parents=True)
+            options = ("--quiet", "--template=", "--initial-branch=seed", "--object-format=sha1")
+            git(self.path, "init", *options)
+            last_file.parent.mkdir()
+            last_file.write_text(_EXCLUDED)
+        for half_written in Path(self._objects).glob("obj*"):
+            half_written.unlink()
+        # Objects are not synced to disk, as the journal is, so a power cut can leave some cut off.
+        if stamp.exists() and stamp.read_text() == boot_id():
+            return
+        if damaged := [each for each in Path(self._objects).glob("??/*") if not _is_whole(each)]:
+            self.refs.forget_attempts()
+        for each in damaged:
+            each.unlink()
+        (self.git_dir / "index").unlink(missing_ok=True)
+        stamp.write_text(boot_id())
+
+    @cached_property
+    def _seed(self) -> _Tree:
+        return self._tree(_Tree(), self._seed_files())
 
     def commit(self, changes: Changes, parents: Sequence[str], message: str, at: float) -> str:
         """The same arguments give the same commit, so the journal can rebuild the repository."""
@@ -53,20 +69,8 @@ class Repo:
         text = "\n".join([*lines, "", message.strip(), ""])
         return self._store(b"commit", text.encode(errors="replace")).hex()
 
-    def has(self, commit: str) -> bool:
-        return bool(self._objects.has_object(bytes.fromhex(commit)))
-
     def forget(self, commit: str) -> None:
-        (self.git_dir / "objects" / commit[:2] / commit[2:]).unlink(missing_ok=True)
-
-    def point(self, ref: str, commit: str) -> None:
-        """Only the driver writes refs, so this needs no lock file that a crash could leave."""
-        if self._refs.get(ref) != commit:
-            target, new = self.git_dir / "refs" / ref, self.git_dir / "new-ref"
-            target.parent.mkdir(parents=True, exist_ok=True)
-            new.write_text(f"{commit}\n")
-            new.replace(target)
-            self._refs[ref] = commit
+        Path(self._objects, commit[:2], commit[2:]).unlink(missing_ok=True)
 
     def check_out_seed(self) -> None:
         if not (self.git_dir / "index").exists():
@@ -75,6 +79,8 @@ class Repo:
 
     def _tree(self, base: _Tree, changes: Changes) -> _Tree:
         """Writes only the folders that changed."""
+        from git.objects.fun import tree_to_stream
+
         tree = _Tree(b"", dict(base.files), dict(base.folders))
         below: dict[str, dict[str, File | None]] = {}
         for path, file in changes.items():
@@ -99,4 +105,16 @@ class Repo:
         return tree
 
     def _store(self, kind: bytes, data: bytes) -> bytes:
-        return bytes(self._objects.store(IStream(kind, len(data), BytesIO(data))).binsha)
+        from gitdb import IStream, LooseObjectDB
+
+        sha = hashlib.sha1(b"%b %d\0%b" % (kind, len(data), data), usedforsecurity=False)
+        if not os.path.exists(f"{self._objects}/{sha.hexdigest()[:2]}/{sha.hexdigest()[2:]}"):
+            LooseObjectDB(self._objects).store(IStream(kind, len(data), BytesIO(data)))
+        return sha.digest()
+
+
+def _is_whole(loose_object: Path) -> bool:
+    try:
+        return bool(zlib.decompress(loose_object.read_bytes()))
+    except zlib.error:
+        return False

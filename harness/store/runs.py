@@ -1,42 +1,46 @@
-"""Where runs live, and reading one back."""
+"""A run as it is stored: finding one, reading it back, and becoming its writer."""
 
-import os
+import gc
 import re
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
+from itertools import count
 from pathlib import Path
-
-from filelock import FileLock, Timeout
 
 from harness.errors import UserError, suggestion
 from harness.events import Event
 from harness.model import SEED, Blobs, Changes, Files
 from harness.search.state import Attempt, State
+from harness.store import address
+from harness.store.catalogue import Catalogue, catalogue, home, make_home
 from harness.store.journal import Journal
 from harness.store.packing import unpack, unpack_files
 
+__all__ = ["StoredRun", "create_run", "find_run", "home", "open_run", "run_names"]
+
 _NAME = re.compile(r"\w[\w.-]{0,99}")
-_JOURNAL = "journal.db"
-
-
-def home() -> Path:
-    return Path(os.environ.get("HARNESS_HOME") or ".harness").expanduser().resolve()
 
 
 class StoredRun:
-    def __init__(self, name: str) -> None:
-        self.name, self.folder = name, home() / "runs" / name
-        self.repo_path, self.scratch = self.folder / "repo", self.folder / "scratch"
-        self.journal = Journal(self.folder / _JOURNAL, name)
+    def __init__(self, name: str, journal: Journal, folder: Path) -> None:
+        self.name, self.journal, self.folder = name, journal, folder
+        self.repo_path, self.scratches = folder / "repo", folder / "scratch"
         self.state = State()
-        self._lock = FileLock(self.folder / "driver.lock", thread_local=False)
+        self._replaying = threading.Lock()
         self._unpack = lru_cache(maxsize=256)(lambda key: unpack(key, self.journal.blob))
         self._unpack_seed = lru_cache(maxsize=1)(lambda key: unpack_files(key, self.journal.blob))
 
+    @property
+    def scratch(self) -> Path:
+        """Each driver has its own, so that one which was taken for dead spoils nothing."""
+        return self.scratches / str(self.journal.lease.epoch)
+
     def refresh(self) -> "StoredRun":
-        for event, at in self.journal.new_events():
-            self.state.apply(event, at)
+        with self._replaying, _no_collection():
+            for event, at in self.journal.new_events():
+                self.state.apply(event, at)
         return self
 
     def append(self, event: Event, blobs: Blobs) -> None:
@@ -47,27 +51,22 @@ class StoredRun:
     @contextmanager
     def driving(self) -> Iterator[None]:
         """Makes this process the run's one writer."""
-        try:
-            self._lock.acquire(timeout=1)  # Readers hold it for an instant.
-        except Timeout:
-            raise UserError(
-                self.name, "the run is already running", "Wait for it, or stop it"
-            ) from None
-        try:
-            self.journal.take_lease()
+        with self.journal.lease.held():
+            self.make_folder()
             self.refresh()
             yield
-        finally:
-            self._lock.release()
+
+    def make_folder(self) -> None:
+        """A run in a database has none yet on a new machine."""
+        make_home()
+        self.folder.mkdir(exist_ok=True)
 
     def has_driver(self) -> bool:
-        if self._lock.is_locked:
-            return True
-        try:
-            with self._lock.acquire(timeout=0.1):
-                return False
-        except Timeout:
-            return True
+        return self.journal.lease.holder() is not None
+
+    def has_driver_here(self) -> bool:
+        holder = self.journal.lease.holder()
+        return holder is not None and (self.scratches / str(holder.epoch)).exists()
 
     def attempt(self, number: int) -> Attempt:
         if number not in self.state.attempts:
@@ -90,52 +89,67 @@ class StoredRun:
         return self.journal.blob(key).decode(errors="replace") if key else ""
 
 
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """A replay makes many objects and no garbage, and searching for some would double its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def run_names() -> list[str]:
     """Oldest first."""
-    stamps = sorted(home().glob("runs/*/created"), key=lambda path: path.stat().st_mtime_ns)
-    return [path.parent.name for path in stamps if _has_begun(path.parent)]
+    return _names(catalogue())
 
 
-def _has_begun(folder: Path) -> bool:
-    if not (folder / _JOURNAL).exists():
-        return False
-    journal = Journal(folder / _JOURNAL, folder.name)
-    try:
-        return journal.exists()
-    finally:
-        journal.close()
+def _names(runs: Catalogue) -> list[str]:
+    created = runs.begun()
+    return sorted(created, key=created.__getitem__)
+
+
+def find_run(name: str | None) -> StoredRun:
+    """The named run, or the latest, with none of its events read yet."""
+    runs = catalogue()
+    if not (name and _NAME.fullmatch(name) and name in runs.begun(name)):
+        if not (names := _names(runs)) or name:
+            raise _no_such_run(name, names, runs.place)
+        name = names[-1]
+    return StoredRun(name, *runs.open(name))
 
 
 def open_run(name: str | None) -> StoredRun:
-    """The named run, or the latest."""
-    if name and _NAME.fullmatch(name) and _has_begun(home() / "runs" / name):
-        return StoredRun(name).refresh()
-    if not (names := run_names()):
-        raise UserError(home(), "there are no runs here", "Begin one with: harness start PROBLEM")
-    if name:
-        raise UserError(name, f"there is no such run in {home()}", suggestion(name, names))
-    return StoredRun(names[-1]).refresh()
+    return find_run(name).refresh()
+
+
+def _no_such_run(name: str | None, names: list[str], place: str) -> UserError:
+    in_databases = {path.name.partition("@")[0] for path in home().glob("runs/*@*")}
+    if not address.url() and (name in in_databases if name else in_databases):
+        remedy = f"Name it with --db or {address.VARIABLE}"
+        return UserError(name or place, "the run is kept in a PostgreSQL database", remedy)
+    if name and names:
+        return UserError(name, f"there is no such run in {place}", suggestion(name, names))
+    return UserError(place, "there are no runs here", "Begin one with: harness start PROBLEM")
 
 
 def create_run(name: str | None, problem: str) -> StoredRun:
-    runs = home() / "runs"
     if name is not None and (
         not _NAME.fullmatch(name) or ".." in name or name.endswith((".", ".lock"))
     ):
         remedy = "Use letters, digits, dashes and underscores"
         raise UserError(f"--name {name}", "this cannot name a folder and a branch", remedy)
-    if name and _has_begun(runs / name):
+    runs = catalogue()
+    make_home()
+    if name is None:
+        stem, taken = re.sub(r"\W+", "_", problem)[:80], runs.begun()
+        names = (f"{stem}-{number}" for number in count(1))
+        name = next(each for each in names if each not in taken and runs.claim(each))
+    elif name in runs.begun(name):
         remedy = f"Choose another name, or go on with: harness resume {name}"
-        raise UserError(runs / name, "a run of this name exists", remedy)
-    runs.mkdir(parents=True, exist_ok=True, mode=0o700)
-    (runs / ".gitignore").write_text("*\n")
-    with FileLock(runs / "naming.lock"):
-        stem, number = re.sub(r"\W+", "_", problem)[:80], 1
-        while not name and (runs / f"{stem}-{number}").exists():
-            number += 1
-        name = name or f"{stem}-{number}"
-        (runs / name).mkdir(exist_ok=True)
-    (runs / name / "created").touch()
-    run = StoredRun(name)
-    run.journal.create()
-    return run
+        raise UserError(f"--name {name}", f"a run of this name exists in {runs.place}", remedy)
+    else:
+        runs.claim(name)
+    return StoredRun(name, *runs.open(name))
