@@ -29,9 +29,7 @@ class Planner:
             if self._reread_skills():
                 plan = self.policy(state, list(self.skills.strategies))
         staffed = ensemble.staff(state, plan.assignments)
-        if staffed and (budget.search_is_over(state) or budget.blocks(state, staffed[0])):
-            staffed = []
-        if not staffed:
+        if not staffed or self._is_past_the_end(staffed[0]):
             return (Planned(pruned=plan.pruned), {}) if plan.pruned else None
         blobs: Blobs = {}
         briefer = Briefer(state, self.problem.statement, self.skills, self.run.changes)
@@ -43,6 +41,11 @@ class Planner:
         if state.manifest.search.planner and generation > max(1, state.generation):
             planner = briefer.brief_planner(briefed, blobs)
         return Planned(briefed, plan.pruned, new_strategies, planner), blobs
+
+    def _is_past_the_end(self, first: Assignment) -> bool:
+        opens_generation = first.generation > self.state.generation
+        is_over = opens_generation and budget.search_is_over(self.state)
+        return bool(is_over or budget.blocks(self.state, first))
 
     def _read_skills(self) -> Skills:
         settings = self.state.settings

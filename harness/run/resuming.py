@@ -36,19 +36,19 @@ def stored_problem(run: StoredRun) -> Problem:
 
 
 def resumption(run: StoredRun, overrides: Sequence[str], adopt: bool) -> Resumption:
-    state, source = run.state, Path(run.state.settings.source)
+    state, source, cwd = run.state, Path(run.state.settings.source), Path(run.state.settings.cwd)
     frozen = stored_problem(run)
     manifest = parse_manifest(frozen.files[MANIFEST].content, source / MANIFEST, overrides)
     problem, notices = replace(frozen, manifest=manifest), []
     # With no score yet there is nothing to mix, and a mended evaluator should simply work.
     adopt = adopt or (len(state.attempts) == 1 and state.seed.score is None and source.is_dir())
     if adopt:
-        problem = read_problem(source, overrides)
+        problem = read_problem(source, overrides, cwd)
         if len(state.attempts) > 1 or state.settings.origin:
             if problem.seed != run.seed and not state.settings.origin:
                 notices.append("The seed has changed. The run keeps its own: attempts build on it.")
             problem = replace(problem, seed=run.seed)
-    elif changed := _changed_on_disk(source, overrides, problem):
+    elif changed := _changed_on_disk(source, overrides, cwd, problem):
         notices.append(
             f"{source} has changed since the run began ({changed}). The run keeps its frozen "
             "copy. To adopt the change and score again: harness resume --rescore"
@@ -62,11 +62,13 @@ def resumption(run: StoredRun, overrides: Sequence[str], adopt: bool) -> Resumpt
     return Resumption(problem, bool(key) or is_changed, notices)
 
 
-def _changed_on_disk(source: Path, overrides: Sequence[str], frozen: Problem) -> str | None:
+def _changed_on_disk(
+    source: Path, overrides: Sequence[str], cwd: Path, frozen: Problem
+) -> str | None:
     if not source.is_dir():
         return None
     try:
-        now = read_problem(source, overrides).files
+        now = read_problem(source, overrides, cwd).files
     except UserError as error:
         return error.cause
     paths = sorted(path for path in {*now, *frozen.files} if not path.startswith("skills/"))

@@ -11,6 +11,7 @@ from harness.manifest import Manifest, Settings
 from harness.model import SEED, Assignment, Purpose, SessionResult, Spend, Verdict
 from harness.search.accounts import Accounts
 from harness.search.attempt import Attempt, Lineage
+from harness.search.lessons import Lessons
 from harness.search.ranking import Ranking
 
 __all__ = ["Attempt", "Lineage", "State"]
@@ -36,7 +37,7 @@ class State:
         self.in_session: dict[int, Spend] = {}  # With the allowance of each.
         self.unjudged = {SEED}
         self.rescoring: set[int] = set()  # Those of the unjudged that a changed problem reopened.
-        self.accounts = Accounts()
+        self.accounts, self.lessons = Accounts(), Lessons()
         self.strategy_uses: Counter[str] = Counter()  # Has every strategy ever on offer.
         self.originals = {"": SEED}  # Fingerprint to the first attempt that had it.
         self.spare_verdicts: dict[str, Verdict] = {}  # By program; see `_claim`.
@@ -186,6 +187,7 @@ class State:
         attempt.first = attempt.verdict = None
         attempt.measured.clear()
         self.unjudged.add(attempt.number)
+        self.lessons.place(attempt, self.attempts, self.manifest.objective.sign)
 
     def _judge(self, attempt: Attempt, verdict: Verdict, commit: str | None) -> None:
         attempt.first, attempt.commit, attempt.elapsed = verdict, commit, self.elapsed
@@ -215,6 +217,7 @@ class State:
     def _settle(self, attempt: Attempt, verdict: Verdict) -> None:
         attempt.verdict = Verdict("revoked", reason=attempt.revoked) if attempt.revoked else verdict
         self._rank(attempt, attempt.verdict.score)
+        self.lessons.place(attempt, self.attempts, self.manifest.objective.sign)
 
     def _steer(self, event: events.Steered) -> None:
         self.steering.append(event)
