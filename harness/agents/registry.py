@@ -4,11 +4,14 @@ import shutil
 from collections.abc import Callable
 
 from harness.agents.aider import Aider
+from harness.agents.api.agent import Api
 from harness.agents.claude import Claude
 from harness.agents.command import Cli
 from harness.agents.process import ProcessAgent
+from harness.agents.redaction import Redacting
 from harness.agents.session import Agent
 from harness.agents.shell import Shell
+from harness.agents.tuner import Tuner
 from harness.errors import UserError, suggestion
 from harness.manifest import AgentConfig, Manifest
 
@@ -28,12 +31,16 @@ def configuration(name: str, manifest: Manifest) -> AgentConfig:
 
 def find_agent(name: str, manifest: Manifest) -> Agent:
     config = configuration(name, manifest)
+    if config.use == "tuner":
+        return Tuner()
+    if config.use == "api":
+        return Redacting(Api(config), config)
     if config.use is None:
-        return ProcessAgent(Shell(config))
+        return Redacting(ProcessAgent(Shell(config)), config)
     if config.use not in CLIS:
-        remedy = suggestion(config.use, [*CLIS, *manifest.agents, "shell:COMMAND"])
+        remedy = suggestion(config.use, [*CLIS, "api", "tuner", *manifest.agents, "shell:COMMAND"])
         raise UserError(f"--agent {name}", f"there is no agent {config.use}", remedy)
-    return ProcessAgent(CLIS[config.use](config))
+    return Redacting(ProcessAgent(CLIS[config.use](config)), config)
 
 
 def installed_clis() -> list[str]:

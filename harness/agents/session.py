@@ -46,6 +46,11 @@ class Session:
     desk: Desk
     meter: Meter
 
+    @property
+    def ticket(self) -> str:
+        """Marks what this session leaves at the desk, for `Agent.recover`."""
+        return f"{self.brief.assignment.attempt} {self.brief.restarts}"
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -55,6 +60,7 @@ class Outcome:
     seconds: float  # Zero if the session never began.
     breach: Verdict | None = None
     interrupted: bool = False
+    secrets: tuple[str, ...] = ()  # What the session knew beyond the environment, such as a login.
 
 
 class Agent(Protocol):

@@ -1,8 +1,9 @@
 """Who does the work, and how much it may cost."""
 
-from typing import Self
+from typing import Annotated, Literal, Self
 
 from pydantic import (
+    Field,
     NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
@@ -10,7 +11,7 @@ from pydantic import (
     model_validator,
 )
 
-from harness.manifest.section import Names, Section
+from harness.manifest.section import Keyword, Names, Section
 
 
 class Budget(Section):
@@ -30,6 +31,15 @@ class Budget(Section):
     """A score that is good enough to end the run."""
 
 
+class Price(Section):
+    input: NonNegativeFloat
+    """Dollars for a million tokens sent."""
+    output: NonNegativeFloat
+    """Dollars for a million tokens written, reasoning included."""
+    cached: NonNegativeFloat | None = None
+    """Dollars for a million tokens read from the cache. Unset: as `input`."""
+
+
 class AgentConfig(Section):
     shell: str | None = None
     """A command for `sh -c`, run in the worktree."""
@@ -37,6 +47,12 @@ class AgentConfig(Section):
     """A built-in agent, such as `claude`."""
     model: str | None = None
     """The model for a built-in agent."""
+    effort: str | None = None
+    """How hard the model reasons, in its provider's words, such as `high`."""
+    pay: Annotated[Literal["login", "key"] | None, Keyword] = None
+    """Whether a CLI uses your login or your API key. Unset: the login, if there is one."""
+    price: Price | None = None
+    """The model's price, in place of the listed one."""
     args: Names = ()
     """Further arguments for a built-in agent's CLI."""
     env: Names = ()
@@ -49,6 +65,16 @@ class AgentConfig(Section):
     """For a terminal: the text of a prompt, and the line to answer it with."""
     model_free: bool = False
     """Whether the agent uses no language model, and so costs nothing."""
+    base_url: str | None = None
+    """For `api`: the server. It is sent no key but the first variable in `env`."""
+    edits: Annotated[Literal["diff", "whole"] | None, Keyword] = None
+    """For `api`: which form of edit to ask for. Unset: the model chooses."""
+    candidates: Annotated[int, Field(ge=1, le=16)] = 1
+    """For `api`: programs to ask for in one call. The best on train becomes the attempt."""
+    temperature: Annotated[float, Field(ge=0, le=2)] = 0.7
+    """For `api`: it rises by 0.1 with each generation without gain, up to 1.3."""
+    max_tokens: PositiveInt | None = None
+    """For `api`: the length of one answer, reasoning included."""
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:

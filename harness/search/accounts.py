@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from harness.model import SessionResult, Spend
+from harness.model import Report, SessionResult, Spend
 
 FAILURES_THAT_STOP = 3
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 2, 600
@@ -18,9 +18,31 @@ class Account:
     dearest: Spend = Spend()  # The most that one session has cost.
     unpriced: int = 0  # Sessions that ran, but did not say what they cost.
     uncounted: int = 0  # The same, for tokens.
+    unpriced_tokens: int = 0  # What those of unknown cost used.
+    unaccounted: int = 0  # Sessions that said neither.
     outages: int = 0  # In a row.
     paused_until: float = 0.0
     pause_reason: str | None = None
+
+    def charge(self, cost: Spend) -> None:
+        dearest = self.dearest
+        self.sessions += 1
+        self.spend += cost
+        self.unpriced += cost.usd is None
+        self.uncounted += cost.tokens is None
+        self.unpriced_tokens += (cost.tokens or 0) * (cost.usd is None)
+        self.unaccounted += cost == Spend()
+        self.dearest = Spend(
+            dearest.usd if cost.usd is None else max(cost.usd, dearest.usd or 0),
+            dearest.tokens if cost.tokens is None else max(cost.tokens, dearest.tokens or 0),
+        )
+
+    def pause(self, report: Report, at: float) -> None:
+        # Sessions that were in flight together meet one outage, not several.
+        self.outages += at >= self.paused_until or not self.outages
+        seconds = min(_FIRST_PAUSE_SECONDS << min(self.outages - 1, 20), _LONGEST_PAUSE_SECONDS)
+        self.paused_until = max(self.paused_until, at + seconds, report.retry_at or 0)
+        self.pause_reason = report.failure
 
 
 class Accounts:
@@ -33,38 +55,23 @@ class Accounts:
     def add(self, agent: str, result: SessionResult, at: float) -> None:
         account, report = self.by_agent[agent], result.report
         cost = report.spend
-        self.spend += cost
-        account.spend += cost
+        # A refusal is free, and says nothing of what a session costs.
+        if cost.usd or cost.tokens or (result.seconds and not report.trouble):
+            self.spend += cost
+            account.charge(cost)
         if report.trouble == "fatal":
             self.fatal = report.failure
         elif report.trouble == "outage":
-            # Sessions that were in flight together meet one outage, not several.
-            account.outages += at >= account.paused_until
-            pause = min(
-                _FIRST_PAUSE_SECONDS << min(account.outages - 1, 20), _LONGEST_PAUSE_SECONDS
-            )
-            account.paused_until = max(account.paused_until, at + pause, report.retry_at or 0)
-            account.pause_reason = report.failure
+            account.pause(report, at)
         elif result.seconds:
-            self._count_session(account, result)
+            account.outages = 0
+            if result.verdict and result.verdict.kind == "agent_failed":
+                self.failures.append(result.verdict.reason or "")
+            elif len(self.failures) < FAILURES_THAT_STOP:
+                self.failures = []
 
     def forgive(self) -> None:
         """Whoever resumes a run may have mended what was wrong."""
         self.failures, self.fatal = [], None
         for account in self.by_agent.values():
             account.outages, account.paused_until = 0, 0.0
-
-    def _count_session(self, account: Account, result: SessionResult) -> None:
-        cost, dearest = result.report.spend, account.dearest
-        account.sessions += 1
-        account.outages = 0
-        account.unpriced += cost.usd is None
-        account.uncounted += cost.tokens is None
-        account.dearest = Spend(
-            dearest.usd if cost.usd is None else max(cost.usd, dearest.usd or 0),
-            dearest.tokens if cost.tokens is None else max(cost.tokens, dearest.tokens or 0),
-        )
-        if result.verdict and result.verdict.kind == "agent_failed":
-            self.failures.append(result.verdict.reason or "")
-        elif len(self.failures) < FAILURES_THAT_STOP:
-            self.failures = []

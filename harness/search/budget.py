@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from harness.manifest import Budget
+from harness.manifest import Budget, Manifest
 from harness.model import Assignment, Spend
 from harness.search.state import Attempt, State
 
@@ -10,6 +10,12 @@ Unit = Literal["usd", "tokens"]
 _UNITS: tuple[Unit, ...] = ("usd", "tokens")
 _GUESS_USD = 1.0  # For an agent's first sessions, under the default cap.
 _ROUNDING = 1e-9
+# What holds an agent of unknown price to budget.usd. It is never shown as a cost.
+TOKENS_PER_UNPRICED_DOLLAR = 200_000
+_UNPRICED = (
+    f"; the price is unknown, so each dollar allowed {TOKENS_PER_UNPRICED_DOLLAR:,} tokens"
+    " (set the agent's price, or budget.tokens)"
+)
 
 
 def search_is_over(state: State) -> str | None:
@@ -37,7 +43,8 @@ def spent(state: State, attempt: int, generation: int, agent: str) -> str | None
         if (cap := _cap(state, agent, unit)) is not None:
             left, cost = cap - _charged(state, unit), _dearest(state, agent, unit)
             if left <= _ROUNDING or left + _ROUNDING < (cost or 0):
-                return f"budget.{unit} ({cap:g}) leaves too little for another session"
+                note = _UNPRICED if unit == "usd" and _stand_in(state, agent) else ""
+                return f"budget.{unit} ({cap:.12g}) leaves too little for another session{note}"
     return None
 
 
@@ -61,15 +68,38 @@ def allowance(state: State, attempt: Attempt, sharers: int) -> Spend | None:
     return Spend(shares.get("usd"), int(shares["tokens"]) if "tokens" in shares else None)
 
 
+def sessions_left(state: State, agent: str) -> int | None:
+    """How many more sessions as dear as this agent's dearest the caps allow. None: no limit."""
+    counts = [
+        max(0, int((cap - _charged(state, unit) + _ROUNDING) // cost))
+        for unit in _UNITS
+        if (cap := _cap(state, agent, unit)) is not None and (cost := _dearest(state, agent, unit))
+    ]
+    return min(counts, default=None)
+
+
+def is_free(manifest: Manifest, agent: str) -> bool:
+    config = manifest.agents.get(agent)
+    return config.model_free or config.use == "tuner" if config else agent == "tuner"
+
+
 def _cap(state: State, agent: str, unit: Unit) -> float | None:
-    config = state.manifest.agents.get(agent)
-    is_free = config.model_free if config else agent == "tuner"
-    return None if is_free else getattr(state.manifest.budget, unit)
+    return None if is_free(state.manifest, agent) else getattr(state.manifest.budget, unit)
+
+
+def _stand_in(state: State, agent: str) -> float:
+    """The dollars that a token of unknown price counts as. A cap on tokens takes its place."""
+    applies = (
+        state.accounts.by_agent[agent].unpriced_tokens and state.manifest.budget.tokens is None
+    )
+    return 1 / TOKENS_PER_UNPRICED_DOLLAR if applies else 0
 
 
 def _dearest(state: State, agent: str, unit: Unit) -> float | None:
-    cost: float | None = getattr(state.accounts.by_agent[agent].dearest, unit)
-    return cost
+    dearest = state.accounts.by_agent[agent].dearest
+    if unit == "tokens":
+        return dearest.tokens
+    return dearest.usd or (dearest.tokens or 0) * _stand_in(state, agent) or dearest.usd
 
 
 def _expected(state: State, agent: str, unit: Unit, cap: float) -> float:
@@ -84,9 +114,10 @@ def _expected(state: State, agent: str, unit: Unit, cap: float) -> float:
 
 def _charged(state: State, unit: Unit) -> float:
     """A session that was killed before it could say counts as its agent's dearest."""
-    unknown = sum(
-        (account.unpriced if unit == "usd" else account.uncounted)
-        * (getattr(account.dearest, unit) or 0)
-        for account in state.accounts.by_agent.values()
-    )
-    return float((getattr(state.accounts.spend, unit) or 0) + unknown)
+    total = float(getattr(state.accounts.spend, unit) or 0)
+    for agent, account in state.accounts.by_agent.items():
+        silent = account.unaccounted if unit == "usd" else account.uncounted
+        total += silent * (_dearest(state, agent, unit) or 0)
+        if unit == "usd":
+            total += account.unpriced_tokens * _stand_in(state, agent)
+    return total

@@ -1,0 +1,105 @@
+"""Takes secrets out of all that a session hands back, before anything is stored."""
+
+import json
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from urllib.parse import unquote
+
+from harness.agents.session import Agent, Outcome, Session
+from harness.manifest import AgentConfig
+from harness.model import Changes, File, Files
+
+REDACTED = "[redacted]"
+
+_SECRET_NAME = re.compile(
+    r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|AUTH|HEADERS)(_|$)", re.I
+)
+_PLAIN_NAME = re.compile(r"(MODEL|URL|BASE|HOST|PATH|DIR|HOME|PROXY|REGION|DEVICES|FLAGS)$", re.I)
+_PASSWORD = re.compile(r"://[^/@:\s]*:([^/\s]+)@|\bpassword=([^\s&]+)")
+_SHORTEST = 8  # Shorter values are placeholders such as EMPTY, and ordinary words too.
+
+
+class Redacting:
+    """Any agent, with its outcomes cleaned."""
+
+    def __init__(self, agent: Agent, config: AgentConfig) -> None:
+        self.agent, self.config = agent, config
+
+    def check(self) -> str:
+        return self.agent.check()
+
+    def work(self, session: Session) -> Outcome:
+        return self._clean(self.agent.work(session), session)
+
+    def recover(self, session: Session) -> Outcome | None:
+        outcome = self.agent.recover(session)
+        return outcome and self._clean(outcome, session)
+
+    def _clean(self, outcome: Outcome, session: Session) -> Outcome:
+        secrets = _spellings([*_in_environment(self.config.env), *outcome.secrets])
+        report, breach = outcome.report, outcome.breach
+        return replace(
+            outcome,
+            report=replace(
+                report,
+                summary=_redact(report.summary, secrets),
+                failure=report.failure and _redact(report.failure, secrets),
+            ),
+            transcript=_redact(outcome.transcript, secrets),
+            changes=_redact_files(outcome.changes, session.desk.rules.seed, secrets),
+            breach=breach and replace(breach, reason=_redact(breach.reason or "", secrets)),
+            secrets=(),
+        )
+
+
+def _in_environment(passed: Iterable[str]) -> Iterable[str]:
+    for name, value in os.environ.items():
+        is_secret = _SECRET_NAME.search(name) or (name in passed and not _PLAIN_NAME.search(name))
+        if is_secret and not (value.startswith("/") and os.path.exists(value)):
+            yield value.strip()
+        if "@" in value or "password=" in value:
+            for password in map("".join, _PASSWORD.findall(value)):
+                yield from (password, unquote(password))
+
+
+def _spellings(values: Iterable[str]) -> list[str]:
+    """Longest first, since one may hold another."""
+    forms = {form for each in values for form in (each, json.dumps(each)[1:-1], *each.split("\n"))}
+    return sorted((each for each in forms if len(each) >= _SHORTEST), key=len, reverse=True)
+
+
+def _redact(text: str, secrets: list[str]) -> str:
+    for secret in secrets:
+        text = text.replace(secret, REDACTED)
+    return _redact_stumps(text, secrets)
+
+
+def _redact_stumps(text: str, secrets: list[str]) -> str:
+    """Output is cut to size before it gets here, and a cut may fall inside a secret."""
+    pieces = re.split(r"(\n\[\.\.\. \d+ \w+ cut \.\.\.\]\n)", text)
+    for index in range(0, len(pieces), 2):
+        for secret in secrets:
+            piece = pieces[index]
+            if (at := secret.find(piece[:_SHORTEST])) > 0 and piece.startswith(secret[at:]):
+                piece = REDACTED + piece[len(secret) - at :] if len(piece) >= _SHORTEST else piece
+            if (at := piece.rfind(secret[:_SHORTEST])) >= 0 and secret.startswith(piece[at:]):
+                piece = piece[:at] + REDACTED
+            pieces[index] = piece
+    return "".join(pieces)
+
+
+def _redact_files(changes: Changes, seed: Files, secrets: list[str]) -> Changes:
+    cleaned = {}
+    for path, file in changes.items():
+        original = seed.get(path)
+        for secret in secrets if file else ():
+            raw = os.fsencode(secret)
+            if not original:
+                path = path.replace(secret, REDACTED)
+            # What the seed itself holds is the user's own text, which must keep working.
+            if file and raw in file.content and not (original and raw in original.content):
+                file = File(file.content.replace(raw, REDACTED.encode()), file.executable)
+        cleaned[path] = file
+    return cleaned

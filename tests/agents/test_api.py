@@ -1,0 +1,204 @@
+"""The `api` agent, against a scripted server."""
+
+import signal
+import socket
+
+import pytest
+
+from tests.agents.scripted import CACHED, INPUT, OUTPUT, STALL, TOKENS, Refuse, Say, program
+
+KEY = "scripted-key-0123456789"
+
+
+def serial(generations):
+    return "--generations", generations, "--population", 1, "--set", "search.polish=0"
+
+
+@pytest.fixture
+def api(harness, toy, model):
+    harness.env |= {"OPENAI_BASE_URL": f"{model.url}/v1", "OPENAI_API_KEY": KEY}
+
+    def start(*script, generations=1, code=0, options=(), **config):
+        model.script += script
+        keys = {"use": "api", "model": "tiny"} | config
+        toy.write("problem.yaml", f"objective: {{direction: maximize}}\nagents: {{m: {keys}}}")
+        return harness.json("start", toy, "--agent", "m", *serial(generations), *options, code=code)
+
+    return start
+
+
+@pytest.mark.parametrize("name", ["tiny:7b", "anthropic/claude-sonnet-4-5"])
+def test_two_variables_select_chat_completions_there(harness, toy, model, api, name):
+    status = harness.json("start", toy, "--agent", f"api:{name}", *serial(3))
+
+    assert [each["score"] for each in harness.json("attempts")] == [101, 102, 103]
+    assert model.paths == ["/v1/chat/completions"] * 3 and model.connections == 1
+    assert (model.requests[0]["model"], model.headers[0]["authorization"]) == (
+        name,
+        f"Bearer {KEY}",
+    )
+    assert "def solve(): return 102" in model.requests[2]["messages"][0]["content"]
+    assert status["spend"]["tokens"] == model.tokens
+    assert (status["spend"]["usd"] is None) == (name == "tiny:7b")
+
+
+@pytest.mark.parametrize(
+    ("name", "variables", "path"),
+    [
+        ("claude-sonnet-4-5", ("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"), "/v1/messages"),
+        ("gemini-2.5-pro", ("GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL"), ":generateContent"),
+    ],
+)
+def test_other_providers_count_cached_and_reasoning_tokens(
+    harness, toy, model, name, variables, path
+):
+    env = dict(zip(variables, [KEY, model.url]))
+
+    status = harness.json("start", toy, "--agent", f"api:{name}", *serial(1), env=env)
+
+    assert model.paths[0].endswith(path) and KEY in model.headers[0].values()
+    assert (status["best"]["score"], status["spend"]["tokens"]) == (101, TOKENS)
+    assert status["spend"]["usd"] > 0
+
+
+def test_a_manifests_server_gets_no_key_unasked_and_its_price_is_used(api, model):
+    status = api(base_url=f"{model.url}/v1", price={"input": 2, "output": 10, "cached": 1})
+
+    assert "authorization" not in model.headers[0]
+    assert status["spend"]["usd"] == pytest.approx(
+        (2 * (INPUT - CACHED) + CACHED + 10 * OUTPUT) / 1e6
+    )
+
+
+def test_a_patch_that_matches_nothing_gets_one_repair_and_the_model_is_told(harness, api, model):
+    miss = Say("<<<<<<< SEARCH\nreturn 77\n=======\nreturn 5\n>>>>>>> REPLACE")
+
+    status = api(miss, miss, miss, Say(program(9)), generations=2)
+
+    first, second = harness.json("attempts")
+    assert (first["verdict"], second["score"]) == ("unchanged", 9)
+    assert "matches nothing" in first["reason"]
+    assert "matches nothing" in model.requests[1]["messages"][2]["content"]
+    assert "matches nothing" in model.requests[2]["messages"][0]["content"]
+    assert status["spend"]["tokens"] == 4 * TOKENS
+
+
+def test_useless_answers_never_end_a_run_and_warm_the_model_up(api, model):
+    model.always = Say("I would be glad to help! \ud83d \0")
+
+    assert api(generations=4)["state"] == "finished"
+
+    assert [each["temperature"] for each in model.requests[::2]] == [0.7, 0.8, 0.9, 1.0]
+
+
+def test_empty_and_cut_off_answers_are_named_and_three_stop_the_run(harness, api):
+    cut = Say("```python\ndef solve():\n    return 12", cut=True)
+
+    status = api(Say(""), Say("<think>Let me", cut=True), cut, cut, generations=5, code=1)
+
+    attempts = harness.json("attempts")
+    assert [each["verdict"] for each in attempts] == ["agent_failed"] * 3
+    for each, words in zip(attempts, ["was empty", "reasoning was cut off", "answer was cut off"]):
+        assert words in each["reason"]
+    assert status["spend"]["tokens"] == 4 * TOKENS
+
+
+def test_the_best_of_several_candidates_becomes_the_attempt(harness, api, model):
+    values = enumerate((3, 8, "(", 5), 1)
+    answer = "".join(f"## Candidate {n}\nIdea {each}.\n{program(each)}" for n, each in values)
+
+    assert api(Say(answer), candidates=4)["best"]["score"] == 8
+
+    assert len(model.requests) == 1 and "Idea 8" in harness.json("attempts")[0]["summary"]
+
+
+def test_fields_that_a_model_refuses_are_dropped_for_good(api, model):
+    def refuse(body):
+        name = next((each for each in ("temperature", "max_tokens") if each in body), None)
+        return name and Refuse(400, f"Unsupported parameter: '{name}'")
+
+    model.always = refuse
+
+    assert api(generations=2, max_tokens=900)["best"]["score"] == 102
+
+    assert len(model.requests) == 4 and model.requests[-1]["max_completion_tokens"] == 900
+
+
+def test_an_outage_is_waited_out_and_costs_no_attempt(harness, api):
+    api(Refuse(429, headers={"retry-after": 1}))
+
+    assert [each["score"] for each in harness.json("attempts")] == [101]
+
+
+def test_a_bad_key_stops_at_once_with_the_remedy_and_without_the_key(harness, api, model):
+    status = api(Refuse(401, f"Incorrect API key provided: {KEY}"), generations=3, code=1)
+
+    assert len(model.requests) == 1
+    assert "Set OPENAI_API_KEY" in status["stop_reason"] and KEY not in status["stop_reason"]
+    assert harness.json("resume")["best"]["score"] == 103
+
+
+def test_a_server_that_was_never_there_stops_the_run(api):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        status = api(base_url=f"http://127.0.0.1:{closed.getsockname()[1]}/v1", code=1)
+
+    assert "Start the server" in status["stop_reason"]
+
+
+def test_silence_ends_at_the_idle_limit(harness, api):
+    api(STALL, options=("--set", "limits.idle_seconds=0.3"))
+
+    assert "limits.idle_seconds" in harness.json("attempts")[0]["reason"]
+
+
+def test_ctrl_c_does_not_wait_for_an_answer(harness, toy, api, model, eventually):
+    model.script.append(STALL)
+    driver = harness.spawn("start", toy, "--agent", "api:tiny", *serial(1))
+    eventually(lambda: model.requests)
+
+    driver.send_signal(signal.SIGINT)
+
+    assert driver.wait(60) == 130
+
+
+def test_a_reply_that_arrived_is_not_bought_again_after_a_kill(
+    harness, toy, api, model, eventually
+):
+    model.script += [Say(program("(")), STALL]  # The driver dies between a reply and its repair.
+    driver = harness.spawn("start", toy, "--agent", "api:tiny", *serial(1))
+    eventually(lambda: len(model.requests) == 2)
+    driver.kill()
+    driver.wait()
+
+    status = harness.json("resume")
+
+    assert [len(each["messages"]) for each in model.requests] == [1, 3, 3]
+    assert (status["best"]["score"], status["spend"]["tokens"]) == (101, 2 * TOKENS)
+
+
+def test_a_planner_only_answers(harness, api, model):
+    options = ("--set", "search.planner=m")
+
+    api(None, Say("2: Try a very large prime."), generations=2, options=options)
+
+    assert "The current program" not in str(model.requests[1])
+    assert "Try a very large prime." in str(model.requests[2])
+
+
+def test_a_server_that_counts_nothing_is_still_held_to_the_budget(api, model):
+    model.always = lambda _: Say(program(next(model.numbers)), usage=False)
+
+    status = api(generations=50, options=("--set", "budget.usd=0.025"))
+
+    assert status["spend"]["usd"] is None and 2500 < status["spend"]["tokens"] <= 5000
+    assert "price is unknown" in status["stop_reason"]
+
+
+@pytest.mark.parametrize(
+    ("agent", "words"), [("api", "api:MODEL"), ("api:gpt-5", "OPENAI_API_KEY is not set")]
+)
+def test_what_is_missing_is_said_before_a_run_exists(harness, toy, model, agent, words):
+    done = harness("start", toy, "--agent", agent)
+
+    assert done.returncode == 2 and words in done.stderr
