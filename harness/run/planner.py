@@ -5,7 +5,7 @@ from pathlib import Path
 
 from harness.errors import UserError
 from harness.events import Planned
-from harness.model import Blobs
+from harness.model import Assignment, Blobs
 from harness.problem import Problem
 from harness.search import budget, ensemble
 from harness.search.policies import find_policy
