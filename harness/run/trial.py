@@ -17,7 +17,7 @@ from harness.run.driver import proven_sandbox
 def judging(problem: Problem, source: Path, confined: bool) -> Iterator[Judge]:
     scratch = Path(tempfile.mkdtemp(prefix="harness-")).resolve()
     try:
-        with proven_sandbox(source, confined) as sandbox:
+        with proven_sandbox(source, confined, problem) as sandbox:
             yield Judge(Frozen(problem, scratch), sandbox, scratch)
     finally:
         remove(scratch)

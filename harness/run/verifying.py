@@ -44,7 +44,7 @@ def certificate(run: StoredRun, attempt: Attempt) -> dict[str, Any]:
         "code_sha256": _hashes(overlay(problem.seed, changes)),
         "evaluator_sha256": _hashes(problem.evaluator_files),
         "hidden_sha256": problem.hidden_digest,
-        "sandbox": "on" if settings.sandbox else "none",
+        "sandbox": "none" if run.state.was_unconfined else "on",
         "versions": {
             "python": platform.python_version(),
             **{name: version(name) for name in ("evolve-harness", "numpy", "scipy")},

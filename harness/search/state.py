@@ -42,6 +42,7 @@ class State:
         self.originals = {"": SEED}  # Fingerprint to the first attempt that had it.
         self.spare_verdicts: dict[str, Verdict] = {}  # By program; see `_claim`.
         self.evaluator_error: str | None = None
+        self.was_unconfined = False  # At any time: what agents read then stays read.
         self.steering: list[events.Steered] = []
         self.stopping: Literal["stop", "halt"] | None = None
         self.ending: events.RunEnded | None = None
@@ -123,6 +124,7 @@ class State:
         self.started, self.settings, self.manifest = event, event.settings, event.settings.manifest
         self.seed.ended_at = self.created_at
         self.ending = self.stopping = self.evaluator_error = None
+        self.was_unconfined |= not event.settings.sandbox
         self.accounts.forgive()
         if event.rescore:
             self._void_scores()
