@@ -4,7 +4,8 @@ import os
 import shutil
 import stat
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from harness.model import File, Files
@@ -59,11 +60,31 @@ def remove(path: Path | str) -> None:
 
 
 def empty(folder: Path) -> None:
-    """Keeps the folder itself, since sandbox rules are bound to it."""
     folder.mkdir(parents=True, exist_ok=True)
     folder.chmod(0o700)
     for name in os.listdir(folder):
         remove(folder / name)
+    os.utime(folder)
+
+
+def folders_of(paths: Iterable[str]) -> set[str]:
+    """Every folder on the way to these relative paths."""
+    folders: set[str] = set()
+    for path in paths:
+        while (path := path.rpartition("/")[0]) and path not in folders:
+            folders.add(path)
+    return folders
+
+
+def link(root: Path, links: Mapping[str, Path]) -> None:
+    for path, target in links.items():
+        with suppress(FileExistsError, NotADirectoryError):
+            (root / path).parent.mkdir(parents=True, exist_ok=True)
+            (root / path).symlink_to(target)
+
+
+def _stamp(status: os.stat_result) -> tuple[int, ...]:
+    return status.st_ino, status.st_ctime_ns, status.st_mtime_ns, status.st_mode, status.st_nlink
 
 
 def _is_real(path: str) -> bool:
@@ -76,34 +97,51 @@ class Folder:
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
         self.files: Files = {}
+        self.links: Mapping[str, Path] = {}  # To shared data, which no file may replace.
         self._verified: dict[str, tuple[tuple[int, int], File]] = {}
+        self._stamps: dict[str, tuple[int, ...]] = {}
         root.mkdir(parents=True, exist_ok=True)
 
     def reset(self, files: Files) -> None:
-        """Leaves exactly these files."""
+        """Leaves exactly these files. Modes and times go too: they could carry a message."""
         self.files = files
-        missing = dict(files)
-        wanted = {path.rpartition("/")[0] for path in files}
-        for folder in list(wanted):
-            while folder := folder.rpartition("/")[0]:
-                wanted.add(folder)
-        for path, entry in self._entries(wanted.__contains__):
-            if self._is_intact(path, entry):
+        missing, wanted = dict(files), folders_of(files)
+
+        def restore(folder: str) -> bool:
+            if is_wanted := not folder or folder in wanted:
+                os.chmod(f"{self.root}/{folder}", 0o755)
+                os.utime(f"{self.root}/{folder}")
+            return is_wanted
+
+        restore("")
+        for path, entry in self._entries(restore):
+            stamp = _stamp(entry.stat(follow_symlinks=False))
+            if (
+                path in files
+                and self._stamps.setdefault(path, stamp) == stamp
+                and self._is_intact(path, entry)
+            ):
                 del missing[path]
             else:
+                self._stamps.pop(path, None)
                 remove(entry.path)
+        shadowed = tuple(f"{path}/" for path in self.links)
+        missing = {
+            path: file for path, file in missing.items() if not f"{path}/".startswith(shadowed)
+        }
         write_files(self.root, missing)
+        self._stamps |= {path: _stamp(os.lstat(f"{self.root}/{path}")) for path in missing}
+        link(self.root, self.links)
 
     def edits(
         self, wanted: Callable[[str], bool], max_bytes: float
     ) -> Iterator[tuple[str, File | None]]:
         """What changed since `reset`, among known paths and wanted ones (a folder's ends in /)."""
         gone = set(self.files)
-        known = {path.rpartition("/")[0] for path in self.files}
+        known = folders_of(self.files)
 
         def enter(folder: str) -> bool:
-            holds_known = folder in known or any(each.startswith(f"{folder}/") for each in known)
-            return holds_known or (folder.count("/") < _MAX_DEPTH and wanted(f"{folder}/"))
+            return folder in known or (folder.count("/") < _MAX_DEPTH and wanted(f"{folder}/"))
 
         for path, entry in self._entries(enter):
             if self._is_intact(path, entry):
@@ -119,7 +157,7 @@ class Folder:
         while folders:
             prefix = folders.pop()
             place = f"{self.root}/{prefix}"
-            if not os.access(place, os.R_OK | os.W_OK | os.X_OK) and _is_real(place):
+            if not os.access(place, os.R_OK | os.X_OK) and _is_real(place):
                 os.chmod(place, 0o700)
             for entry in list(os.scandir(place)):
                 path = prefix + entry.name
@@ -136,7 +174,7 @@ class Folder:
         record = ((status.st_ino, status.st_ctime_ns), file)
         if self._verified.get(path) == record:
             return True
-        if status.st_size != len(file.content) or not status.st_mode & stat.S_IWUSR:
+        if status.st_size != len(file.content) or ~status.st_mode & (stat.S_IRUSR | stat.S_IWUSR):
             return False
         if read_regular(entry.path, status.st_size) != file:
             return False

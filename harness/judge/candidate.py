@@ -5,13 +5,15 @@ from __future__ import annotations
 import hashlib
 import socket
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from harness.judge import wire
-from harness.judge.link import Link, TooLong
+from harness.judge.link import Link
 from harness.judge.task import Invalid
+from harness.model import shorten
 
 
 class CandidateError(Exception):
@@ -31,12 +33,14 @@ class Completed:
 
 
 class Candidate:
-    def __init__(self, judge: Link, limits: dict[str, Any]) -> None:
-        self._judge, self._limits = judge, limits
+    def __init__(self, judge: Link, limits: dict[str, Any], number: int = 0) -> None:
+        self._judge, self._limits, self._number = judge, limits, number  # References count from 1.
         self._link: Link | None = None
         self._functions: list[wire.Function] = []
-        self._seconds_left: float = limits["candidate_seconds"]
         self._answers = hashlib.sha256()
+        self._is_paused = False
+        self.seconds = 0.0
+        """Time spent waiting for it so far, by a clock that it cannot reach."""
 
     def call(self, target: str, /, *args: Any, **kwargs: Any) -> Any:
         """Calls `file.py:function` in the sandbox. A function among the arguments runs here."""
@@ -52,7 +56,7 @@ class Candidate:
                 ):
                     message = ("returned", self._call_back(index, given, named))
                 case ("raised", str(description)):
-                    raise CandidateError(description)
+                    raise self._error(description)
                 case ("over", "memory_mb" | "disk_mb" as limit):
                     raise self._fail("over", limit)
                 case ("unusable", str(why)):
@@ -61,17 +65,27 @@ class Candidate:
                     raise self._fail("unusable", "it is malformed")
 
     def run(
-        self, argv: Sequence[object], stdin: str | bytes = "", env: Mapping[str, str] | None = None
+        self,
+        argv: Sequence[object],
+        stdin: str | bytes = "",
+        env: Mapping[str, str] | None = None,
+        check: bool = False,
     ) -> Completed:
-        """Runs any program in the sandbox, in the candidate's folder."""
+        """Runs any program in the sandbox, in the candidate's folder.
+
+        With `check`, an exit code other than 0 raises CandidateError.
+        """
         if isinstance(argv, str) or not argv:
             raise ValueError("argv must be a list of words, such as ['sh', '-c', 'make']")
         data = stdin.encode() if isinstance(stdin, str) else stdin
         words = [str(word) for word in argv]
         variables = {str(name): str(value) for name, value in (env or {}).items()}
         done = Completed(*self._ask("run", words, data, variables, self._seconds_left))
-        self._seconds_left -= done.seconds
+        self.seconds += done.seconds
         self._answers.update(done.stdout.encode())
+        if check and done.returncode:
+            said = shorten(done.stderr or done.stdout, 3000)
+            raise self._error(f"{words[0]} exited with code {done.returncode}\n{said}".strip())
         return done
 
     def read(self, path: str) -> str:
@@ -82,32 +96,75 @@ class Candidate:
         return text
 
     def restart(self) -> None:
-        """Ends the process that serves `call`, so that the next call meets no state of it."""
+        """Ends the process that serves `call`. Its files stay."""
+        self._end("stop")
+
+    def reset(self) -> None:
+        """Ends that process, and puts the files back as they were committed."""
+        self._end("reset")
+
+    def reference(self, folder: str | None = None) -> Candidate:
+        """The seed, or the program in a folder of the problem, in a sandbox of its own."""
+        self._judge.send(("reference", folder and str(folder)))
+        if (number := self._judge.receive()) is None:
+            raise FileNotFoundError(f"the problem has no folder {folder}")
+        return Candidate(self._judge, self._limits, number)
+
+    def pause(self) -> None:
+        """Stops its processes until the next call, so that they cannot work off the clock."""
+        self._ask("pause")
+        self._is_paused = True
+
+    @contextmanager
+    def quiet(self) -> Iterator[None]:
+        """Nothing else of the run uses the cores meanwhile."""
+        self._judge.send(("quiet", True))
+        self._judge.receive()
+        try:
+            yield
+        finally:
+            self._judge.send(("quiet", False))
+            self._judge.receive()
+
+    @property
+    def _seconds_left(self) -> float:
+        return float(self._limits["candidate_seconds"] - self.seconds)
+
+    def _end(self, how: str) -> None:
+        self._ask(how)
         if self._link:
             self._link.connection.close()
-            self._link, self._functions = None, []
-            self._ask("stop")
+        self._link, self._functions = None, []
 
     def _exchange(self, message: tuple[Any, ...]) -> Any:
         link = self._link or self._start()
-        link.deadline = time.monotonic() + self._seconds_left
+        parts = wire.encode(message, self._functions)
+        if self._is_paused:
+            self._ask("resume")
+            self._is_paused = False
+        max_bytes, began = self._limits["reply_mb"] * 2**20, time.monotonic()
+        link.deadline = began + self._seconds_left
         try:
-            link.send(message, self._functions)
-            try:
-                data = link.receive_bytes(self._limits["reply_mb"] * 2**20)
-                self._seconds_left = link.deadline - time.monotonic()
-                self._answers.update(data)
-                return wire.decode(data, self._limits["reply_depth"] + 1)
-            except TooLong:
-                raise self._fail("over", "reply_mb") from None
-            except wire.TooDeep:
-                raise self._fail("over", "reply_depth") from None
-            except wire.WireError as error:
-                raise self._fail("unusable", str(error)) from None
+            link.send_parts(parts)
+            data = link.receive_bytes(max_bytes)
+            self.seconds += time.monotonic() - began
+            self._answers.update(data)
+            return wire.decode(data, self._limits["reply_depth"] + 1, max_bytes=max_bytes)
+        except wire.TooLong:
+            raise self._fail("over", "reply_mb") from None
+        except wire.TooDeep:
+            raise self._fail("over", "reply_depth") from None
+        except wire.WireError as error:
+            raise self._fail("unusable", str(error)) from None
         except TimeoutError:
             raise self._fail("over", "seconds") from None
         except EOFError:
             raise self._fail("died") from None
+
+    def _error(self, description: str) -> Exception:
+        if self._number:
+            return RuntimeError(f"the reference failed: {description}")
+        return CandidateError(description)
 
     def _call_back(self, index: int, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         try:
@@ -123,10 +180,10 @@ class Candidate:
         return self._link
 
     def _ask(self, *request: object) -> Any:
-        self._judge.send(request)
+        self._judge.send((self._number, *request))
         return self._judge.receive()
 
     def _fail(self, *report: object) -> CandidateFailed:
         """The judge gives the verdict on reading this, so catching the error changes nothing."""
-        self._judge.send(report)
+        self._judge.send((self._number, *report))
         return CandidateFailed()

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from harness.errors import UserError
+from harness.errors import Fault, UserError
 from harness.judge import loading
 from harness.judge.candidate import Candidate, CandidateError, CandidateFailed
 from harness.judge.link import Link
@@ -27,20 +27,25 @@ def main(connection: socket.socket) -> None:
 
         spoil_answers(candidate, order["attack"], task.notes)
     with suppress(CandidateFailed):
-        outcome = _evaluate(order["file"], candidate, task, order["metric"])
+        outcome = _evaluate(order, candidate, task)
         judge.send(("done", *outcome, task.notes, task.artifacts, candidate._answers.hexdigest()))
 
 
-def _evaluate(file: str, candidate: Candidate, task: Task, metric: str) -> tuple[str, Any]:
+def _evaluate(order: dict[str, Any], candidate: Candidate, task: Task) -> tuple[str, Any]:
     try:
-        result = loading.load(file).evaluate(candidate, task)
-        metrics = result if isinstance(result, Mapping) else {metric: result}
+        if order["command"]:
+            from harness.judge import command_side
+
+            result = command_side.evaluate(order["command"], candidate, task)
+        else:
+            result = loading.load(order["file"]).evaluate(candidate, task)
+        metrics = result if isinstance(result, Mapping) else {order["metric"]: result}
         return "scored", {str(name): _number(value) for name, value in metrics.items()}
     except Invalid as error:
         return "invalid", str(error)[:4000]
     except CandidateError as error:
         return "crashed", str(error)[:4000]
-    except UserError as error:
+    except (UserError, Fault) as error:
         return "evaluator_error", str(error)[:4000]
     except (Exception, SystemExit) as error:
         return "evaluator_error", loading.describe(error)

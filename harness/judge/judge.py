@@ -67,6 +67,8 @@ class Judge:
             verdicts.append(verdict)
         names = [name for name in verdict.metrics if all(name in each.metrics for each in verdicts)]
         metrics = {name: mean(each.metrics[name] for each in verdicts) for name in names}
+        if purpose != "stage" and (reason := self.manifest.objective.violation(metrics)):
+            return replace(verdicts[0], kind="invalid", score=None, reason=reason, metrics=metrics)
         return replace(
             verdicts[0],
             score=metrics[self.manifest.objective.metric],

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import socket
 import time
 from collections.abc import Callable
@@ -12,17 +13,15 @@ from harness.judge import wire
 _JOIN_BELOW_BYTES = 1 << 16
 
 
-class TooLong(wire.WireError):
-    pass
-
-
 class Link:
     def __init__(self, connection: socket.socket) -> None:
         self.connection = connection
         self.deadline: float | None = None  # On the monotonic clock; TimeoutError past it.
 
     def send(self, message: object, functions: list[wire.Function] | None = None) -> None:
-        parts = wire.encode(message, functions)
+        self.send_parts(wire.encode(message, functions))
+
+    def send_parts(self, parts: list[wire.Part]) -> None:
         pending: list[wire.Part] = [sum(map(len, parts)).to_bytes(8, "little")]
         for part in parts:
             if len(part) < _JOIN_BELOW_BYTES:
@@ -37,10 +36,10 @@ class Link:
     def receive(self, function: Callable[[int], wire.Function] | None = None) -> Any:
         return wire.decode(self.receive_bytes(), function=function)
 
-    def receive_bytes(self, max_bytes: float = 2**31) -> bytearray:
+    def receive_bytes(self, max_bytes: float = math.inf) -> bytearray:
         size = int.from_bytes(self._read(8), "little")
         if size > max_bytes:
-            raise TooLong("it is too large")
+            raise wire.TooLong("it is too large")
         return self._read(size)
 
     def _write(self, data: wire.Part) -> None:

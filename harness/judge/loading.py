@@ -8,18 +8,55 @@ import random
 import sys
 import traceback
 from functools import cache
+from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
+from typing import Any
 
 _OURS = os.path.dirname(os.path.dirname(__file__)) + "/judge/"
 
 
 def prepare(seed: int) -> None:
-    """A fork inherits its server's generators, so each must be seeded anew."""
+    """A fork inherits its server's generators and modules, which are not this program's."""
     sys.dont_write_bytecode = True
-    sys.path.insert(0, os.getcwd())
+    _prefer([os.getcwd(), *filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))])
     random.seed(seed)
-    if "numpy" in sys.modules:
-        sys.modules["numpy"].random.seed(seed)
+    if "numpy.random" in sys.modules:
+        sys.modules["numpy.random"].seed(seed)
+    else:
+        sys.meta_path.insert(0, _SeedOnImport(seed))
+
+
+def _prefer(roots: list[str]) -> None:
+    """What these folders hold is imported, even if a package of that name is installed."""
+    sys.path[:0] = dict.fromkeys(roots)
+    # Some editable installs put a finder ahead of the path, which leads to the user's checkout.
+    sys.meta_path.sort(key=lambda finder: "editable" in finder.__module__.lower())
+    names = {
+        name.removesuffix(".py")
+        for root in filter(os.path.isdir, roots)
+        for name in os.listdir(root)
+    }
+    for name in (names & sys.modules.keys()) - sys.stdlib_module_names:
+        if (spec := PathFinder.find_spec(name, roots)) and spec.origin:
+            for each in [each for each in sys.modules if each.partition(".")[0] == name]:
+                del sys.modules[each]
+
+
+class _SeedOnImport:
+    def __init__(self, seed: int) -> None:
+        self._seed = seed
+
+    def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path) if name == "numpy.random" else None
+        if spec and spec.loader:
+            execute = spec.loader.exec_module
+
+            def execute_and_seed(module: ModuleType) -> None:
+                execute(module)
+                module.seed(self._seed)
+
+            spec.loader.exec_module = execute_and_seed  # type: ignore[method-assign]
+        return spec
 
 
 @cache

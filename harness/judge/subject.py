@@ -1,83 +1,89 @@
-"""The candidate's processes during one evaluation, as the judge runs them."""
+"""A program under evaluation, as the judge runs it: the candidate, or a reference."""
 
-import signal
+import os
 import socket
-from collections.abc import Callable
+import time
 from pathlib import Path
 
-from harness.manifest import Limits
-from harness.model import Files, Verdict, VerdictKind, shorten
-from harness.sandbox import system
-from harness.sandbox.launch import Caps, Exit, Launch, Policy
-from harness.sandbox.owner import Runner
+from harness.folder import Folder, empty
+from harness.judge.limits import Settled, how_it_ended, over_limit, within
+from harness.manifest import Manifest
+from harness.model import Files, Verdict
+from harness.sandbox.launch import Caps, Exit, Launch
+from harness.sandbox.owner import Runner, Sandbox
 
-# What a keeper or the evaluator's side calls a limit: its verdict, key, and what was done.
-_LIMITS: dict[str, tuple[VerdictKind, str, str]] = {
-    "seconds": ("timeout", "candidate_seconds", "ran for more than {:g} seconds"),
-    "memory_mb": ("out_of_memory", "memory_mb", "needed more than {:g} MB of memory"),
-    "output_mb": ("invalid", "output_mb", "printed more than {:g} MB"),
-    "disk_mb": ("invalid", "disk_mb", "wrote more than {:g} MB to disk"),
-    "processes": ("invalid", "processes", "had more than {:g} processes"),
-    "reply_mb": ("invalid", "reply_mb", "returned more than {:g} MB"),
-    "reply_depth": ("invalid", "reply_depth", "returned a value nested more than {:g} deep"),
-}
-
-
-class Settled(Exception):
-    """The candidate's own conduct has decided the verdict."""
-
-    def __init__(self, verdict: Verdict) -> None:
-        self.verdict = verdict
-
-
-def over_limit(name: str, limits: Limits) -> Settled:
-    kind, key, deed = _LIMITS[name]
-    reason = f"the candidate {deed.format(getattr(limits, key))} (limits.{key})"
-    return Settled(Verdict(kind, reason=reason, limit=f"limits.{key}"))
-
-
-def how_it_ended(ended: Exit) -> str:
-    code = ended.returncode
-    how = (
-        f"was ended by signal {-code} ({signal.strsignal(-code)})"
-        if code < 0
-        else f"exited with code {code}"
-    )
-    return f"{how}\n{shorten(ended.stderr, 1000)}".strip()
+_ENTRY = "harness.judge.candidate_side"
+_STOLEN_SECONDS = 0.005  # An honest process takes microseconds to come to rest.
 
 
 class Subject:
-    def __init__(
-        self,
-        files: Files,
-        folder: Path,
-        scratch: Path,
-        policy: Policy | None,
-        limits: Limits,
-        seed: int,
-        runner: Callable[[str], Runner],
-    ) -> None:
-        self.files, self.folder, self.policy, self.limits = files, folder, policy, limits
-        self._environment = system.environment(scratch) | {"HARNESS_SEED": str(seed)}
-        self._runner = runner
+    """Its folders and keepers serve one program after another."""
+
+    def __init__(self, root: Path, sandbox: Sandbox, manifest: Manifest) -> None:
+        self.sandbox, self.limits = sandbox, manifest.limits
+        self._copy, self._scratch = Folder(root), root.with_name(f"{root.name}-tmp")
+        self._copy.links = sandbox.provisions.data
+        writable = [self._copy.root, self._scratch]
+        self._policy = sandbox.policy([], writable, manifest.workspace.network)
         self._server: Runner | None = None
+        self._is_paused = False
+
+    def set_up(self, files: Files, warm: tuple[str, ...], seed: int, is_secret: bool) -> None:
+        self._files, self._warm, self._is_secret = files, (_ENTRY, *warm), is_secret
+        self._stolen_seconds = 0.0
+        self._used: Runner | None = None
+        self._clean()
+        root = self._copy.root
+        roots = dict.fromkeys(
+            root / each for each in (*self.sandbox.provisions.installed, "", "src")
+        )
+        self._environment = self.sandbox.environment(self._scratch) | {
+            "HARNESS_SEED": str(seed),
+            "PYTHONPATH": os.pathsep.join(str(each) for each in roots if each.is_dir()),
+        }
+
+    def finish(self) -> None:
+        try:
+            self.stop()
+        finally:
+            if self._is_secret:
+                self._forget()
+
+    def reset(self) -> None:
+        self.stop()
+        self._forget()
+        self._clean()
 
     def start(self) -> socket.socket:
         """Starts the process that answers calls, and gives the evaluator's end of its socket."""
         ours, theirs = socket.socketpair()
-        entry = "harness.judge.candidate_side"
-        launch = Launch(str(self.folder), self._environment, self.policy, self._caps(), entry=entry)
+        folder = str(self._copy.root)
+        launch = Launch(folder, self._environment, self._policy, self._caps(), entry=_ENTRY)
         with theirs:
-            (server := self._runner("call")).start(launch, [theirs.fileno()])
-        self._server = server
+            (server := self._runner(self._warm)).start(launch, [theirs.fileno()])
+        self._server = self._used = server
         return ours
 
     def stop(self) -> Exit | None:
-        server, self._server = self._server, None
-        if server is None:
+        if (server := self._server) is None:
             return None
+        stolen = self._wake()
+        self._server = None
         server.stop()
-        return self._within_limits(server.wait())
+        ended = within(self.limits, server.wait())
+        self._charge(stolen)
+        return ended
+
+    def pause(self) -> bool:
+        """Whether it was running."""
+        if self._is_paused or not self._server:
+            return False
+        self._server.pause()
+        self._is_paused = True
+        return True
+
+    def resume(self) -> None:
+        self._charge(self._wake())
 
     def died(self) -> Settled:
         if self._server:
@@ -90,22 +96,47 @@ class Subject:
         self, argv: list[str], stdin: bytes, env: dict[str, str], seconds: float
     ) -> tuple[str, str, int, float]:
         launch = Launch(
-            str(self.folder),
+            str(self._copy.root),
             self._environment | env,
-            self.policy,
+            self._policy,
             self._caps(seconds),
             argv=tuple(argv),
             stdin=stdin,
             keep_bytes=int(self.limits.output_mb * 2**20),
         )
-        ended = self._within_limits(self._runner("run").run(launch))
+        ended = within(self.limits, self._runner(()).run(launch))
         if ended.seconds > seconds:
             raise over_limit("seconds", self.limits)
         return ended.stdout, ended.stderr, ended.returncode, ended.seconds
 
     def read(self, path: str) -> str | None:
-        file = self.files.get(Path(path).as_posix())
+        file = self._files.get(Path(path).as_posix())
         return file.text if file else None
+
+    def _clean(self) -> None:
+        self._copy.reset(self._files)
+        empty(self._scratch)
+        self._since = time.time()
+
+    def _forget(self) -> None:
+        """A keeper's memory holds what its child printed, and the next fork would inherit that."""
+        if self._used:
+            self._used.close()
+            self._used = None
+            self._runner(self._warm)  # Its successor gets ready meanwhile.
+
+    def _runner(self, warm: tuple[str, ...]) -> Runner:
+        return self.sandbox.runner_for((self, self._is_secret), warm, judging=True)
+
+    def _wake(self) -> float:
+        was_paused, self._is_paused = self._is_paused, False
+        return self._server.resume() if self._server and was_paused else 0
+
+    def _charge(self, stolen_seconds: float) -> None:
+        self._stolen_seconds += stolen_seconds
+        if self._stolen_seconds > _STOLEN_SECONDS:
+            reason = "the candidate kept running while it was paused for another's turn"
+            raise Settled(Verdict("invalid", reason=reason))
 
     def _caps(self, seconds: float | None = None) -> Caps:
         limits = self.limits
@@ -115,11 +146,5 @@ class Subject:
             output_mb=limits.output_mb,
             disk_mb=limits.disk_mb,
             processes=limits.processes,
+            disk_since=self._since,
         )
-
-    def _within_limits(self, ended: Exit) -> Exit:
-        if ended.ended_by in _LIMITS:
-            raise over_limit(ended.ended_by, self.limits)
-        if ended.returncode == -signal.SIGXFSZ:
-            raise over_limit("disk_mb", self.limits)
-        return ended

@@ -1,13 +1,24 @@
 """Which modules a fork server imports ahead. Each slows every fork, so only those in use."""
 
 import re
-from collections.abc import Iterable
+
+from harness.model import Changes
 
 _NUMPY = ("numpy", "numpy.random")
 _SCIPY = (*_NUMPY, "scipy.optimize", "scipy.spatial")
-_IMPORT = re.compile(rb"(?:import|from)\s[^\n]*?\b(numpy|scipy)\b")
+# Heaviest first. Each holds the next, so a run needs few servers.
+_MODULES = {
+    "sklearn": (*_SCIPY, "sklearn.ensemble", "sklearn.linear_model", "sklearn.pipeline"),
+    "scipy": _SCIPY,
+    "numpy": _NUMPY,
+}
+_IMPORT = re.compile(rb"(?:import|from)\s[^\n]{0,200}?\b(numpy|scipy|sklearn)\b")
 
 
-def warm_modules(sources: Iterable[bytes]) -> tuple[str, ...]:
-    names = {name for source in sources for name in _IMPORT.findall(source)}
-    return _SCIPY if b"scipy" in names else _NUMPY if names else ()
+def libraries(files: Changes) -> set[str]:
+    sources = (file.content for path, file in files.items() if file and path.endswith(".py"))
+    return {name.decode() for source in sources for name in _IMPORT.findall(source)}
+
+
+def warm_modules(names: set[str]) -> tuple[str, ...]:
+    return next((modules for name, modules in _MODULES.items() if name in names), ())

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import struct
 import sys
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -14,6 +15,8 @@ _DTYPES = frozenset(
     ["b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16"]
 )
 MAX_DEPTH = 250
+_ITEM_BYTES = 32  # Roughly what one item of a list takes in memory, however short it is here.
+_MAX_COLLISIONS = 64
 
 Part = bytes | memoryview
 Function = Callable[..., Any]
@@ -24,6 +27,10 @@ class WireError(Exception):
 
 
 class TooDeep(WireError):
+    pass
+
+
+class TooLong(WireError):
     pass
 
 
@@ -90,8 +97,9 @@ def decode(
     data: bytes | bytearray,
     max_depth: int = MAX_DEPTH,
     function: Callable[[int], Function] | None = None,
+    max_bytes: float = math.inf,
 ) -> Any:
-    reader = _Reader(memoryview(data), function)
+    reader = _Reader(memoryview(data), function, max_bytes / _ITEM_BYTES)
     try:
         value = reader.value(max_depth)
     except (struct.error, ValueError, TypeError, OverflowError) as error:
@@ -102,8 +110,10 @@ def decode(
 
 
 class _Reader:
-    def __init__(self, data: memoryview, function: Callable[[int], Function] | None) -> None:
-        self.data, self.function, self.at = data, function, 0
+    def __init__(
+        self, data: memoryview, function: Callable[[int], Function] | None, items_left: float
+    ) -> None:
+        self.data, self.function, self.items_left, self.at = data, function, items_left, 0
 
     def take(self, size: int) -> memoryview:
         start, self.at = self.at, self.at + size
@@ -125,10 +135,12 @@ class _Reader:
         if tag in b"ltm":
             if depth <= 0:
                 raise TooDeep("it is nested too deeply")
-            if tag == b"m":
-                return {self.value(depth - 1): self.value(depth - 1) for _ in range(count)}
+            count *= 2 if tag == b"m" else 1
+            self.items_left -= count
+            if self.items_left < 0:
+                raise TooLong("it has too many items")
             items = [self.value(depth - 1) for _ in range(count)]
-            return items if tag == b"l" else tuple(items)
+            return items if tag == b"l" else tuple(items) if tag == b"t" else _mapping(items)
         if tag == b"s":
             return str(self.take(count), "utf-8", "surrogatepass")
         if tag == b"b":
@@ -149,4 +161,12 @@ class _Reader:
         dtype = numpy.dtype(f"<{code.decode()}")
         array = numpy.frombuffer(self.take(math.prod(shape) * dtype.itemsize), dtype).reshape(shape)
         # A byte of 2 would be true, yet count twice.
-        return array.view("u1") != 0 if dtype.kind == "b" and dimensions else array.copy()
+        return array.view("u1").astype(bool) if dtype.kind == "b" else array.copy()
+
+
+def _mapping(items: list[Any]) -> dict[Any, Any]:
+    keys = items[::2]
+    # Keys chosen to share one hash would make the dict take hours to build.
+    if len(keys) > _MAX_COLLISIONS and max(Counter(map(hash, keys)).values()) > _MAX_COLLISIONS:
+        raise ValueError("its keys collide")
+    return dict(zip(keys, items[1::2]))

@@ -19,7 +19,7 @@ def send(link: socket.socket, message: object, descriptors: Sequence[int] = ()) 
 def receive(link: socket.socket) -> tuple[Any, list[int]]:
     """Raises EOFError once the other end has gone."""
     try:
-        header, descriptors, _, _ = socket.recv_fds(link, 8, 1, socket.MSG_WAITALL)
+        header, descriptors, _, _ = socket.recv_fds(link, 8, 2, socket.MSG_WAITALL)
         size = int.from_bytes(header, "little")
         data = bytearray()
         while len(data) < size and (part := link.recv(size - len(data), socket.MSG_WAITALL)):

@@ -10,6 +10,7 @@ import socket
 import sys
 import termios
 import traceback
+from contextlib import suppress
 from importlib import import_module
 from typing import NoReturn
 
@@ -38,7 +39,7 @@ def become(
         if launch.policy and ruleset is not None:
             kernel.drop_privileges()
             landlock.enter(ruleset)
-            if (listener := seccomp.install(launch.policy.network)) is not None:
+            if (listener := seccomp.install(launch.policy)) is not None:
                 socket.send_fds(to_keeper, [b"."], [listener])
         to_keeper.close()
         if launch.entry:
@@ -67,12 +68,18 @@ def _set_limits(launch: Launch) -> None:
     limits = {resource.RLIMIT_CORE: 0}
     if launch.caps.disk_mb:
         limits[resource.RLIMIT_FSIZE] = (launch.caps.disk_mb << 20) + 1
-    # Other runtimes reserve far more than they use, so the keeper's watch must do for them.
-    if launch.caps.memory_mb and launch.entry:
-        warm = tree.kilobytes("self", "status", "VmData") << 10
+    # Other runtimes and GPU drivers reserve far more than they use: the watch must do for them.
+    if launch.caps.memory_mb and launch.entry and not (launch.policy and launch.policy.devices):
+        warm = tree.kilobytes("self", "status", b"VmData") << 10
         limits[resource.RLIMIT_DATA] = warm + (launch.caps.memory_mb << 20)
     for kind, limit in limits.items():
+        if (ceiling := resource.getrlimit(kind)[1]) != resource.RLIM_INFINITY:
+            limit = min(limit, ceiling)
         resource.setrlimit(kind, (limit, limit))
+    if launch.caps.memory_mb:
+        # If the machine runs short first, the kernel should end this and not the driver.
+        with suppress(OSError), open("/proc/self/oom_score_adj", "wb", buffering=0) as file:
+            file.write(b"1000")
 
 
 def _run(launch: Launch) -> int:

@@ -9,13 +9,13 @@ import socket
 from contextlib import suppress
 from importlib import import_module
 
-from harness.sandbox import channel, kernel
+from harness.sandbox import channel, namespaces
 from harness.sandbox.keeper import Keeper
 
 
 def main(descriptor: int, modules: list[str]) -> None:
     owner = socket.socket(fileno=descriptor)
-    private_memory = _can_have_private_memory()
+    private = namespaces.available()
     for module in modules:
         # Only a head start: whoever needs a missing module reports it when importing it.
         with suppress(Exception):
@@ -25,21 +25,11 @@ def main(descriptor: int, modules: list[str]) -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     with suppress(EOFError):
         while True:
-            _, (link,) = channel.receive(owner)
-            if os.fork() == 0:
-                owner.close()
-                Keeper(socket.socket(fileno=link), private_memory).serve()
-                break
-            os.close(link)
+            confined, descriptors = channel.receive(owner)
+            link, control = (socket.socket(fileno=each) for each in descriptors)
+            with link, control:
+                if os.fork() == 0:
+                    owner.close()
+                    Keeper(link, control, private if confined else 0).serve()
+                    break
     os._exit(0)
-
-
-def _can_have_private_memory() -> bool:
-    """Tried in a fork, because a namespace that was only half set up cannot be left."""
-    if (pid := os.fork()) == 0:
-        try:
-            kernel.mount_private_shared_memory()
-        except OSError:
-            os._exit(1)
-        os._exit(0)
-    return os.waitpid(pid, 0)[1] == 0

@@ -10,9 +10,6 @@ libc = ctypes.CDLL(None, use_errno=True)
 libc.syscall.restype = ctypes.c_long
 
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER, _PR_SET_NO_NEW_PRIVS = 1, 36, 38
-_CLONE_NEWNS, _CLONE_NEWUSER = 0x20000, 0x10000000
-_MS_REC_SLAVE = 0x4000 | 0x80000
-SHARED_MEMORY = "/dev/shm"
 
 
 def checked(result: int) -> int:
@@ -42,17 +39,3 @@ def drop_privileges() -> None:
     """Root keeps its user id but no capability, and `exec` cannot bring one back."""
     _prctl(_PR_SET_NO_NEW_PRIVS, 1)
     checked(libc.capset(struct.pack("Ii", 0x20080522, 0), bytes(24)))
-
-
-def mount_private_shared_memory() -> None:
-    """`multiprocessing` needs /dev/shm, and the machine's own would be a way in and out."""
-    user, group = os.getuid(), os.getgid()
-    if libc.unshare(_CLONE_NEWNS) < 0:
-        checked(libc.unshare(_CLONE_NEWUSER | _CLONE_NEWNS))
-        maps = {"setgroups": "deny", "uid_map": f"{user} {user} 1", "gid_map": f"{group} {group} 1"}
-        for name, text in maps.items():
-            with open(f"/proc/self/{name}", "w") as file:
-                file.write(text)
-    checked(libc.mount(None, b"/", None, ctypes.c_ulong(_MS_REC_SLAVE), None))
-    place = SHARED_MEMORY.encode()
-    checked(libc.mount(b"tmpfs", place, b"tmpfs", ctypes.c_ulong(0), b"size=1g"))

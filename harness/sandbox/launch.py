@@ -24,6 +24,7 @@ class Caps:
     output_mb: float | None = None
     disk_mb: int | None = None
     processes: int | None = None
+    disk_since: float = 0  # Files that changed after this time count toward `disk_mb`.
 
 
 @dataclass(frozen=True)

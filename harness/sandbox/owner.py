@@ -1,67 +1,39 @@
-"""The trusted side of the sandbox: starts fork servers, and talks to their keepers."""
+"""The trusted side of the sandbox: starts fork servers, and has them fork keepers."""
 
-import select
+import os
 import socket
 import subprocess
-import sys
+import tempfile
 import threading
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from harness.errors import Fault, Interrupted
+from harness.errors import Fault
 from harness.sandbox import channel, system
-from harness.sandbox.launch import Exit, Launch, Policy
-
-
-class Runner:
-    """Runs one process at a time, through a keeper of its own."""
-
-    def __init__(self, link: socket.socket, stopping: threading.Event) -> None:
-        self._link, self._stopping = link, stopping
-        self._sending = threading.Lock()
-
-    def start(self, launch: Launch, descriptors: Sequence[int] = ()) -> None:
-        with self._sending:
-            if self._stopping.is_set():
-                raise Interrupted
-            channel.send(self._link, launch, descriptors)
-
-    def wait(self) -> Exit:
-        try:
-            ended: Exit = channel.receive(self._link)[0]
-        except EOFError:
-            raise Fault("a sandbox process was ended from outside") from None
-        return ended
-
-    def run(self, launch: Launch) -> Exit:
-        self.start(launch)
-        return self.wait()
-
-    def has_ended(self, within_seconds: float = 0) -> bool:
-        poll = select.poll()
-        poll.register(self._link, select.POLLIN)
-        return bool(poll.poll(1000 * within_seconds))
-
-    def stop(self) -> None:
-        """Safe from any thread, and when nothing runs."""
-        with self._sending, suppress(OSError):
-            channel.send(self._link, None)
-
-    def close(self) -> None:
-        self._link.close()
+from harness.sandbox.launch import Policy
+from harness.sandbox.provisions import Provisions
+from harness.sandbox.runner import Runner as Runner
+from harness.sandbox.turns import Turns
 
 
 class Sandbox:
     """One for each driver or worker. When this process dies, so does all that it started."""
 
-    def __init__(self, enabled: bool, deny: Iterable[Path], python: str = sys.executable) -> None:
-        self.enabled, self.python = enabled, python
+    def __init__(
+        self, enabled: bool, deny: Iterable[Path], provisions: Provisions | None = None
+    ) -> None:
+        self.enabled, self.provisions = enabled, provisions or Provisions()
         self.stopping = threading.Event()
-        self._deny = (*system.real(deny), *system.secrets())
+        self.turns = Turns()
+        private = [*deny, *self.provisions.deny, Path(tempfile.gettempdir())]
+        self._deny = (*system.real(private), *system.secrets())
+        granted = [*self.provisions.read, *self.provisions.data.values()]
+        self._read = (*system.readable(), *system.real(granted))
         self._servers: dict[tuple[str, ...], tuple[subprocess.Popen[bytes], socket.socket]] = {}
         self._runners: list[Runner] = []
         self._kept: dict[object, Runner] = {}
+        self._is_quiet = False
         self._lock = threading.Lock()
 
     def policy(
@@ -69,28 +41,61 @@ class Sandbox:
     ) -> Policy | None:
         if not self.enabled:
             return None
-        readable = (*system.readable(), *system.real(read))
-        return Policy(readable, system.real(write), self._deny, network)
+        gpu = self.provisions.gpu
+        readable = (*self._read, *system.real(read), *(["/sys"] if gpu else []))
+        devices = system.gpu_devices() if gpu else ()
+        return Policy(readable, system.real(write), self._deny, network, devices)
 
-    def runner(self, warm: tuple[str, ...] = ()) -> Runner:
-        """Its processes start with the `warm` modules imported."""
-        ours, theirs = socket.socketpair()
-        with self._lock, theirs:
+    def environment(
+        self, scratch: Path, program: Path | None = None, names: Iterable[str] = ()
+    ) -> dict[str, str]:
+        """Clean but for the named variables. `program` stands in for the user's own checkout."""
+        provisions = self.provisions
+        gpu = system.GPU_VARIABLES if provisions.gpu else ()
+        variables = system.environment(scratch, [*names, *gpu])
+        folders = [os.path.dirname(provisions.python), *variables["PATH"].split(os.pathsep)]
+        variables["PATH"] = os.pathsep.join(dict.fromkeys(folders))
+        if program and provisions.installed:
+            roots = (str(program / root) for root in provisions.installed)
+            variables["PYTHONPATH"] = os.pathsep.join(roots)
+        return variables
+
+    def runner(self, warm: tuple[str, ...] = (), judging: bool = False) -> Runner:
+        """Its processes start with `warm` imported. `quiet` pauses them, unless `judging`."""
+        (link, their_link), (control, their_control) = socket.socketpair(), socket.socketpair()
+        with self._lock, their_link, their_control:
             if warm not in self._servers:
                 self._servers[warm] = self._start_server(warm)
-            channel.send(self._servers[warm][1], None, [theirs.fileno()])
-            self._runners.append(runner := Runner(ours, self.stopping))
+            theirs = [their_link.fileno(), their_control.fileno()]
+            try:
+                channel.send(self._servers[warm][1], self.enabled, theirs)
+            except ConnectionError:
+                raise Fault("a sandbox process was ended from outside") from None
+            runner = Runner(link, control, self.stopping, judging)
+            self._runners = [*(each for each in self._runners if not each.is_closed), runner]
+            if self._is_quiet and not judging:
+                runner.pause()
         return runner
 
-    def runner_for(self, user: object, warm: tuple[str, ...] = ()) -> Runner:
-        """The same runner each time for the same user, who must be in one thread at a time."""
-        if (user, warm) not in self._kept:
-            self._kept[user, warm] = self.runner(warm)
+    def runner_for(self, user: object, warm: tuple[str, ...] = (), judging: bool = False) -> Runner:
+        """The same runner until it is closed, for a user who is in one thread at a time."""
+        if (user, warm) not in self._kept or self._kept[user, warm].is_closed:
+            self._kept[user, warm] = self.runner(warm, judging)
         return self._kept[user, warm]
+
+    @contextmanager
+    def quiet(self) -> Iterator[None]:
+        """For an evaluation that is under way: waits for the others, then holds sessions still."""
+        with self.turns.alone():
+            self._set_quiet(True)
+            try:
+                yield
+            finally:
+                self._set_quiet(False)
 
     def interrupt(self) -> None:
         self.stopping.set()
-        for runner in list(self._runners):
+        for runner in self._runners:
             runner.stop()
 
     def close(self) -> None:
@@ -101,11 +106,18 @@ class Sandbox:
             process.kill()
             process.wait()
 
+    def _set_quiet(self, is_quiet: bool) -> None:
+        with self._lock:
+            self._is_quiet = is_quiet
+            for runner in (each for each in self._runners if not each.judging):
+                runner.pause() if is_quiet else runner.resume()
+
     def _start_server(self, warm: tuple[str, ...]) -> tuple[subprocess.Popen[bytes], socket.socket]:
         ours, theirs = socket.socketpair()
+        boot = Path(__file__).with_name("boot.py")
         with theirs:
             process = subprocess.Popen(
-                [self.python, Path(__file__).with_name("boot.py"), str(theirs.fileno()), *warm],
+                [self.provisions.python, boot, str(theirs.fileno()), *warm],
                 pass_fds=[theirs.fileno()],
                 env=system.base_environment(),
                 cwd="/",

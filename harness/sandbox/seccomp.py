@@ -11,6 +11,7 @@ from functools import cache
 
 from harness.sandbox import landlock
 from harness.sandbox.kernel import syscall
+from harness.sandbox.launch import Policy
 
 _ARCHITECTURES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
 # Name: number on x86_64, number on aarch64.
@@ -32,12 +33,13 @@ _TABLE = {
     "mq_open": (240, 180), "mq_unlink": (241, 181), "add_key": (248, 217),
     "request_key": (249, 218), "keyctl": (250, 219), "unshare": (272, 97), "setns": (308, 268),
     "bpf": (321, 280), "perf_event_open": (298, 241), "syslog": (103, 116),
+    "fallocate": (285, 47), "clone": (56, 220), "clone3": (435, 435),
 }  # fmt: skip
 _FIRST_UNREVIEWED = 463  # Later calls set attributes in new ways; x32 calls are above it too.
 
 _ABSENT = """io_uring_setup shmget shmat shmctl msgget msgsnd msgrcv msgctl semget semop semctl
     semtimedop mq_open mq_unlink add_key request_key keyctl unshare setns bpf perf_event_open
-    syslog utime utimes futimesat ioprio_set"""
+    syslog utime utimes futimesat ioprio_set clone3"""
 _XATTRS = "setxattr lsetxattr fsetxattr removexattr lremovexattr fremovexattr"
 _OWNERS = "chown fchown lchown fchownat"
 _FILE_CALLS = "chmod fchmod fchmodat fchmodat2 utimensat"
@@ -46,8 +48,8 @@ _SIGNALS = "kill tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo"
 # TIOCSTI, FS_IOC_SETFLAGS, FS_IOC_FSSETXATTR.
 _HARMFUL_IOCTLS = (0x5412, 0x40086602, 0x401C5820)
 
-_ALLOW, ASK_KEEPER, _FAIL, _KILL = 0x7FFF0000, 0x7FC00000, 0x50000, 0x80000000
-_NEW_LISTENER = 8
+_ALLOW, _ASK_KEEPER, _FAIL, _KILL = 0x7FFF0000, 0x7FC00000, 0x50000, 0x80000000
+_NEW_LISTENER, _CLONE_NEWUSER = 8, 0x10000000
 
 
 def is_supported() -> bool:
@@ -60,15 +62,20 @@ def numbers() -> dict[str, int]:
     return {name: number for name, row in _TABLE.items() if (number := row[column]) is not None}
 
 
-def install(network: bool) -> int | None:
+def prepare(policy: Policy) -> None:
+    """Compiles the filter once, for every fork to come."""
+    _program(policy.network, bool(policy.devices), _ASK_KEEPER)
+
+
+def install(policy: Policy) -> int | None:
     """Filters this process for good. Gives the descriptor on which its keeper is asked."""
     try:
-        return _load(program(network, ASK_KEEPER), _NEW_LISTENER)
+        return _load(_program(policy.network, bool(policy.devices), _ASK_KEEPER), _NEW_LISTENER)
     except OSError as error:
         if error.errno != errno.EBUSY:
             raise
     # Something above us (WSL does this) holds the one listener, so every answer is no.
-    _load(program(network, _FAIL | errno.EPERM), 0)
+    _load(_program(policy.network, bool(policy.devices), _FAIL | errno.EPERM), 0)
     return None
 
 
@@ -78,18 +85,25 @@ def _load(code: bytes, flags: int) -> int:
 
 
 @cache
-def program(network: bool, ask: int) -> bytes:
+def _program(network: bool, gpu: bool, ask: int) -> bytes:
     refuse = _FAIL | errno.EACCES
     # Named Unix sockets lead to Docker, the SSH agent and the like, so nobody gets them.
     families = (socket.AF_INET, socket.AF_INET6, socket.AF_NETLINK) if network else ()
     connected = (socket.SOCK_STREAM, socket.SOCK_SEQPACKET)
+    unix = _give(refuse)
+    if gpu:  # CUDA does not start without a packet socket, a kind that those services do not use.
+        packets = _when(1, (socket.SOCK_SEQPACKET,), _ALLOW, refuse, mask=0xF)
+        unix = _step(0x15, socket.AF_UNIX, yes=1) + _give(refuse) + packets
     rules = {
         _ABSENT: _give(_FAIL | errno.ENOSYS),
         _XATTRS: _give(_FAIL | errno.ENOTSUP),
         _OWNERS: _give(_FAIL),  # Succeeds and does nothing: tar and cp insist on it as root.
         _FILE_CALLS + " setpriority": _give(ask),
         _SCHEDULING: _when(0, (0,), _ALLOW, ask),
-        "socket": _when(0, families, _ALLOW, refuse),
+        "socket": _if(0, families, _ALLOW) + unix,
+        "clone": _when(0, (0,), _ALLOW, refuse, mask=_CLONE_NEWUSER),
+        # Other modes reserve space past the limit on a file's size.
+        "fallocate": _when(1, (0,), _ALLOW, _FAIL | errno.ENOTSUP),
         "socketpair": _when(1, connected, _ALLOW, refuse, mask=0xF),
         "ioctl": _when(1, _HARMFUL_IOCTLS, refuse, _ALLOW),
     }
@@ -116,10 +130,12 @@ def _give(action: int) -> bytes:
     return _step(0x06, action)
 
 
+def _if(argument: int, values: tuple[int, ...], then: int, mask: int = 0xFFFFFFFF) -> bytes:
+    code = _step(0x20, 16 + 8 * argument) + _step(0x54, mask)
+    return code + b"".join(_step(0x15, value, no=1) + _give(then) for value in values)
+
+
 def _when(
     argument: int, values: tuple[int, ...], then: int, otherwise: int, mask: int = 0xFFFFFFFF
 ) -> bytes:
-    code = _step(0x20, 16 + 8 * argument) + _step(0x54, mask)
-    for value in values:
-        code += _step(0x15, value, no=1) + _give(then)
-    return code + _give(otherwise)
+    return _if(argument, values, then, mask) + _give(otherwise)

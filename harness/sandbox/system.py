@@ -4,6 +4,7 @@ import os
 import site
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -20,6 +21,7 @@ _HOME_TOOLCHAINS = {
     "UV_PYTHON_INSTALL_DIR": ".local/share/uv/python",
 }
 _HARMLESS_VARIABLES = """LD_LIBRARY_PATH JAVA_HOME GOROOT OPENBLAS_CORETYPE OPENBLAS_L2_SIZE TZ"""
+GPU_VARIABLES = ("CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "CUDA_HOME")
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
@@ -31,11 +33,11 @@ def real(paths: Iterable[Path | str]) -> tuple[str, ...]:
 def readable() -> tuple[str, ...]:
     paths: list[Path | str] = [*_SYSTEM.split(), PACKAGE, *_toolchain_homes().values()]
     for prefix in (sys.prefix, sys.base_prefix):
-        paths += _parts_of_prefix(Path(prefix))
+        paths += parts_of_prefix(Path(prefix))
     if site.ENABLE_USER_SITE:
         paths.append(site.getusersitepackages())
     for folder in map(Path, search_path()):
-        paths += _parts_of_prefix(folder.parent) if folder.name == "bin" else [folder]
+        paths += parts_of_prefix(folder.parent) if folder.name == "bin" else [folder]
     # A stray entry on PATH must not open the home folder, the project or all of /tmp.
     private = [Path(each) for each in real([Path.home(), Path.cwd(), Path("/tmp")])]
     system = set(real(_SYSTEM.split()))
@@ -52,12 +54,18 @@ def secrets() -> tuple[str, ...]:
     found: list[Path | str] = [PACKAGE / "bundled", "/etc/environment"]
     for folder, folders, files in os.walk("/etc"):
         for name in (*folders, *files):
-            if not os.lstat(path := f"{folder}/{name}").st_mode & 0o004:
-                found.append(path)
+            with suppress(OSError):
+                if not os.lstat(path := f"{folder}/{name}").st_mode & 0o004:
+                    found.append(path)
     home = Path.home()
     if any(home.is_relative_to(path) for path in readable()):
         found.append(home)
     return real(found)
+
+
+def gpu_devices() -> tuple[str, ...]:
+    patterns = ("nvidia*", "dri", "kfd", "dxg")
+    return real(sorted(path for each in patterns for path in Path("/dev").glob(each)))
 
 
 def installation(program: str) -> list[Path]:
@@ -67,7 +75,7 @@ def installation(program: str) -> list[Path]:
         return [modules[-1]]
     if (target.parent / "python").exists():
         python = (target.parent / "python").resolve()
-        return [*_parts_of_prefix(target.parent.parent), *_parts_of_prefix(python.parent.parent)]
+        return [*parts_of_prefix(target.parent.parent), *parts_of_prefix(python.parent.parent)]
     return [target]
 
 
@@ -106,7 +114,7 @@ def _toolchain_homes() -> dict[str, str]:
     return {name: home for name, home in homes.items() if os.path.isdir(home)}
 
 
-def _parts_of_prefix(prefix: Path) -> Iterator[Path]:
+def parts_of_prefix(prefix: Path) -> Iterator[Path]:
     """Not the whole prefix: ~/.local and ~/.cargo hold credentials beside their programs."""
     names = ["bin", "lib", "lib64", "libexec", "include", "pyvenv.cfg"]
     if (prefix / "conda-meta").is_dir():

@@ -4,23 +4,34 @@ from __future__ import annotations
 
 import os
 import signal
+import time
 from collections.abc import Iterator
 from contextlib import suppress
+
+_FREEZE_SECONDS = 2
 
 
 def descendants() -> Iterator[int]:
     parents = [os.getpid()]
     while parents:
         parent = parents.pop()
-        with suppress(OSError):
-            for thread in os.listdir(f"/proc/{parent}/task"):
-                with open(f"/proc/{parent}/task/{thread}/children") as file:
-                    children = [int(each) for each in file.read().split()]
-                parents += children
-                yield from children
+        for thread in threads(parent):
+            children = [int(each) for each in _read(parent, f"task/{thread}/children").split()]
+            parents += children
+            yield from children
+
+
+def threads(pid: int) -> list[str]:
+    with suppress(OSError):
+        return os.listdir(f"/proc/{pid}/task")
+    return []
 
 
 def send_signal(number: int) -> None:
+    if os.getpid() == 1:  # Of a namespace of our own, where -1 is the whole tree in one step.
+        with suppress(ProcessLookupError):
+            os.kill(-1, number)
+        return
     for pid in descendants():
         with suppress(OSError):
             # Each child leads a session, so its group holds nothing but descendants. A whole
@@ -39,16 +50,54 @@ def end_all() -> None:
                 os.waitpid(-1, 0)
 
 
-def kilobytes(pid: int | str, file: str, *fields: str) -> int:
+def freeze() -> None:
+    """Returns once every thread has stopped, or is waiting in the kernel and then will."""
+    deadline = time.monotonic() + _FREEZE_SECONDS
+    while time.monotonic() < deadline:
+        send_signal(signal.SIGSTOP)
+        if not any(_states(pid) & {b"R", b"S"} for pid in descendants()):
+            return
+        time.sleep(0.0001)
+
+
+def cpu_seconds() -> dict[int, float]:
+    """Of each living process, with all its threads."""
+    used = {}
+    for pid in descendants():
+        with suppress(OSError):
+            if _states(pid) - {b"Z", b"X", b""}:
+                used[pid] = time.clock_gettime(~pid << 3 | 2)  # As clock_getcpuclockid gives it.
+    return used
+
+
+def kilobytes(pid: int | str, file: str, *fields: bytes) -> int:
     """The sum of some fields of a file in /proc."""
-    with suppress(OSError), open(f"/proc/{pid}/{file}", errors="replace") as lines:
-        return sum(int(line.split()[1]) for line in lines if line.startswith(fields))
-    return 0
+    # Bytes, split at \n alone: a process chooses its own name, and could forge a line with \r.
+    lines = _read(pid, file).split(b"\n")
+    return sum(int(line.split()[1]) for line in lines if line.startswith(fields))
 
 
 def uses_more_memory(pids: list[int], megabytes: int) -> bool:
+    def is_over(file: str, *fields: bytes) -> bool:
+        # By thread: once a process's first thread has ended, its own files show no memory.
+        sizes = (
+            kilobytes(pid, f"task/{each}/{file}", *fields)
+            for pid in pids
+            for each in threads(pid)[-1:]
+        )
+        return sum(sizes) > megabytes * 1024
+
     # The first sum is quick, but counts a page once for each fork that shares it.
-    return all(
-        sum(kilobytes(pid, *source) for pid in pids) > megabytes * 1024
-        for source in (("status", "RssAnon", "RssShmem"), ("smaps_rollup", "Pss_Anon", "Pss_Shmem"))
+    return is_over("status", b"RssAnon", b"RssShmem") and is_over(
+        "smaps_rollup", b"Pss_Anon", b"Pss_Shmem"
     )
+
+
+def _states(pid: int) -> set[bytes]:
+    return {_read(pid, f"task/{each}/stat").rpartition(b") ")[2][:1] for each in threads(pid)}
+
+
+def _read(pid: int | str, file: str) -> bytes:
+    with suppress(OSError), open(f"/proc/{pid}/{file}", "rb") as opened:
+        return opened.read()
+    return b""

@@ -1,0 +1,119 @@
+"""Hosts an evaluator that is a command. It cannot read the candidate's files, so it asks us."""
+
+from __future__ import annotations
+
+import json
+import marshal
+import os
+import shlex
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from harness.errors import Fault
+from harness.judge.candidate import Candidate, CandidateError, CandidateFailed
+from harness.judge.task import Invalid, Task
+
+_USAGE = """usage: candidate run [--json] PROGRAM [WORD...]
+       candidate call FILE.py:FUNCTION [JSON...]
+       candidate read PATH
+       candidate reset
+"""
+
+
+def evaluate(command: str, candidate: Candidate, task: Task) -> Any:
+    desk = _lay_out(Path(os.environ["TMPDIR"], ".candidate"))
+    failures: list[Exception] = []
+    threading.Thread(target=_serve, args=(desk, candidate, failures), daemon=True).start()
+    variables = {
+        "PATH": f"{desk}{os.pathsep}{os.environ['PATH']}",
+        "HARNESS_PARAMS": json.dumps(task.params),
+        "HARNESS_SPLIT": task.split,
+        "HARNESS_SEED": str(task.seed),
+        "HARNESS_HIDDEN": str(task.hidden),
+    }
+    # Files, since a pipe would be held open by anything that the command leaves running.
+    with open(desk / "stdout", "wb") as stdout, open(desk / "stderr", "wb") as stderr:
+        env = os.environ | variables
+        code = subprocess.call(command, shell=True, env=env, stdout=stdout, stderr=stderr)
+    if code and failures:
+        raise failures[-1]
+    if code:
+        raise Fault(f"evaluator.command exited with code {code}\n{_text(desk / 'stderr')[-1000:]}")
+    return _result(_text(desk / "stdout"), task)
+
+
+def _lay_out(desk: Path) -> Path:
+    desk.mkdir()
+    os.mkfifo(desk / "requests")
+    os.mkfifo(desk / "replies")
+    client = [sys.executable, "-IS", str(Path(__file__).with_name("command_client.py")), str(desk)]
+    script = os.open(desk / "candidate", os.O_WRONLY | os.O_CREAT, 0o755)
+    os.write(script, f'#!/bin/sh\nexec {shlex.join(client)} "$@"\n'.encode())
+    os.close(script)
+    return desk
+
+
+def _serve(desk: Path, candidate: Candidate, failures: list[Exception]) -> None:
+    with suppress(CandidateFailed):
+        while True:
+            words, stdin = marshal.loads((desk / "requests").read_bytes())
+            try:
+                reply = _answer(candidate, words, stdin)
+            except Exception as error:
+                failures += [error] if isinstance(error, (CandidateError, Invalid)) else []
+                reply = "", f"{error}\n", 1
+            with suppress(BrokenPipeError):
+                (desk / "replies").write_bytes(marshal.dumps(reply))
+
+
+def _answer(candidate: Candidate, words: list[str], stdin: bytes) -> tuple[str, str, int]:
+    match words:
+        case ["run", "--json", *argv] if argv:
+            return json.dumps(asdict(candidate.run(argv, stdin))) + "\n", "", 0
+        case ["run", *argv] if argv:
+            done = candidate.run(argv, stdin)
+            return (
+                done.stdout,
+                done.stderr,
+                128 - done.returncode if done.returncode < 0 else done.returncode,
+            )
+        case ["call", target, *arguments]:
+            return _as_json(candidate.call(target, *map(json.loads, arguments))) + "\n", "", 0
+        case ["read", path]:
+            return candidate.read(path), "", 0
+        case ["reset"]:
+            candidate.reset()
+            return "", "", 0
+    return "", _USAGE, 2
+
+
+def _as_json(answer: Any) -> str:
+    try:
+        return json.dumps(answer, allow_nan=False, default=lambda array: array.tolist())
+    except (ValueError, TypeError, AttributeError):
+        raise Invalid("the answer holds what JSON cannot, such as NaN or bytes") from None
+
+
+def _result(output: str, task: Task) -> Any:
+    for text in (output, output.rpartition("\n")[2]):
+        with suppress(ValueError):
+            result = json.loads(text)
+            break
+    else:
+        raise Fault(f"evaluator.command must print JSON last, not {output[-200:]!r}")
+    if isinstance(result, dict):
+        notes = result.pop("notes", [])
+        for note in notes if isinstance(notes, list) else [notes]:
+            task.note(note)
+        if reason := result.pop("invalid", None):
+            raise Invalid(reason)
+    return result
+
+
+def _text(path: Path) -> str:
+    return path.read_text("utf-8-sig", "replace").strip()

@@ -1,0 +1,41 @@
+"""Gives one evaluation at a time the cores to itself, for timing."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class Turns:
+    """Evaluations are waited for, never paused: a candidate that watches the clock would lose."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._working = 0
+        self._wanting = 0  # Those that wait to be alone, and the one that is.
+
+    @contextmanager
+    def shared(self) -> Iterator[None]:
+        with self._changed:
+            self._changed.wait_for(lambda: not self._wanting)
+            self._working += 1
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._working -= 1
+                self._changed.notify_all()
+
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        """Within `shared`. Waits until each other evaluation has ended, or waits here too."""
+        with self._changed:
+            self._working -= 1
+            self._wanting += 1
+            self._changed.wait_for(lambda: not self._working)
+            self._working += 1
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._wanting -= 1
+                self._changed.notify_all()
