@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from itertools import islice
+from functools import cached_property
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
 from harness.errors import UserError
-from harness.folder import Folder, TooLarge
-from harness.model import Changes, File, Verdict
+from harness.folder import Folder, TooLarge, folders_of
+from harness.model import Changes, File, Verdict, overlay
 from harness.problem.contents import Problem
 from harness.problem.regions import RegionError, Span, editable_spans, graft, marked_spans
 
@@ -20,6 +20,7 @@ _CLI_CONFIGURATION = """.claude .claude.json .mcp.json .aider* .env .env.* .open
     .codex .gemini .agents .cursor .cursorrules agents.md agents.override.md claude.md
     claude.local.md gemini.md"""
 _LEFT_OUT = GitIgnoreSpec.from_lines(f"{_CACHES} {_CLI_CONFIGURATION}".split())
+_MAX_PATH_BYTES = 1024
 
 
 class EditRules:
@@ -47,22 +48,32 @@ class EditRules:
 
     def takes_new(self, path: str) -> bool:
         """Whether a new file, or what is in a new folder (ending in /), is more than scratch."""
-        if not path.isprintable() or _LEFT_OUT.match_file(path.lower()):
+        if (
+            not path.isprintable()
+            or len(path.encode()) > _MAX_PATH_BYTES
+            or _LEFT_OUT.match_file(path.lower())
+        ):
             return False
         return not self._ignored.match_file(path) and (path.endswith("/") or self.is_editable(path))
 
     def read(self, folder: Folder, parent: Changes) -> tuple[Changes, Verdict | None]:
         """The program in a folder that was set to the parent, and the rule that it breaks."""
         limits = self.limits
-        edits = folder.edits(self.takes_new, limits.file_mb * 2**20)
+        found: list[tuple[str, File | None]] = []
+        size = 0
         try:
-            found = list(islice(edits, limits.files + 1))
+            for edit in folder.edits(self.takes_new, limits.file_mb * 2**20):
+                found.append(edit)
+                if len(found) > limits.files:
+                    return parent, _over("files", f"more than {limits.files} files were changed")
+                if (size := size + len((edit[1] or File(b"")).content)) > limits.disk_mb << 20:
+                    return parent, _over("disk_mb", f"more than {limits.disk_mb} MB were changed")
         except TooLarge as error:
             path = Path(error.args[0]).relative_to(folder.root)
             return parent, _over("file_mb", f"{path} is larger than {limits.file_mb:g} MB")
-        if len(found) > limits.files:
-            return parent, _over("files", f"more than {limits.files} files were changed")
         changes = self.apply(parent, found)
+        if clash := self._clash(changes):
+            return parent, _broken(f"{clash} must stay a folder: it holds a protected file")
         return changes, self.violation(changes)
 
     def apply(self, parent: Changes, edits: Iterable[tuple[str, File | None]]) -> Changes:
@@ -91,6 +102,17 @@ class EditRules:
             except RegionError as error:
                 return _broken(f"{path}:{error.line}: {error.cause}")
         return None
+
+    def _clash(self, changes: Changes) -> str | None:
+        """A new file that took the place of a folder, from which not everything can be removed."""
+        new = {path for path in changes if path not in self.seed}
+        if new & self._seed_folders:
+            return min(new & folders_of(overlay(self.seed, changes)), default=None)
+        return None
+
+    @cached_property
+    def _seed_folders(self) -> set[str]:
+        return folders_of(self.seed)
 
     def _seed_text(self, path: str) -> str:
         """Empty for a file that can have no markers."""

@@ -39,6 +39,7 @@ class Launch:
     terminal: bool = False  # The passed descriptor is a terminal, for all three streams.
     keep_bytes: int = 16_384  # Of each stream; the middle is cut.
     log: str | None = None  # Receives the output as it comes.
+    busy: str | None = None  # While this file exists, silence does not count as idleness.
     record: str | None = None  # Receives the Exit, even if the owner has died.
     last_words: bytes | None = None  # A pattern of output after which the work is done.
     grace_seconds: float = 0  # Between SIGINT and SIGKILL.

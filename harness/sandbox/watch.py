@@ -112,6 +112,8 @@ class Watch:
             return "last_words"
         if caps.seconds is not None and now - self.started > caps.seconds:
             return "seconds"
+        if self.launch.busy and os.path.exists(self.launch.busy):
+            self.heard_at = now
         if caps.idle_seconds and now - self.heard_at > caps.idle_seconds:
             return "idle_seconds"
         pids = list(tree.descendants()) if caps.processes or caps.memory_mb else []

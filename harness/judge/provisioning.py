@@ -1,0 +1,120 @@
+"""Finds on this machine what a problem's manifest asks for: its Python, its data and GPUs."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from harness.errors import UserError
+from harness.folder import folders_of
+from harness.problem import Problem
+from harness.problem.contents import MANIFEST, is_hidden, seed_folder
+from harness.sandbox import interpreter, system
+from harness.sandbox.provisions import Provisions
+
+_OLDEST_PYTHON = [3, 10]
+
+
+def provide(problem: Problem, source: Path) -> Provisions:
+    manifest, seed = problem.manifest, seed_folder(source, problem.manifest)
+    python, facts = sys.executable, interpreter.describe()
+    read: list[Path] = []
+    deny: list[Path] = []
+    if manifest.workspace.python or manifest.workspace.requirements:
+        python, facts = _own_python(problem, source)
+        read, deny = _needs(facts, seed)
+    data = _data(problem, source, seed)
+    return Provisions(
+        python,
+        tuple(read),
+        _installed(facts, seed, problem),
+        {name: path for name, path in data.items() if not is_hidden(f"{name}/")},
+        {name: path for name, path in data.items() if is_hidden(f"{name}/")},
+        tuple(deny),
+        gpu=manifest.limits.gpus > 0,
+    )
+
+
+def _own_python(problem: Problem, source: Path) -> tuple[str, dict[str, Any]]:
+    workspace, python = problem.manifest.workspace, sys.executable
+    if name := workspace.python:
+        # Not resolved: a virtual environment's python is a link to one without its packages.
+        path = os.path.abspath(source / os.path.expanduser(name)) if "/" in name else name
+        python = _describe(shutil.which(path) or path, source)["executable"]  # Past any shim.
+    if workspace.requirements:
+        from harness.judge.requirements import environment_for
+
+        python = environment_for(workspace.requirements, python, source)
+    return python, _describe(python, source)
+
+
+def _describe(python: str, source: Path) -> dict[str, Any]:
+    remedy = "Set it to Python 3.10 or later, such as .venv/bin/python"
+    try:
+        argv, env = [python, interpreter.__file__], system.base_environment()
+        done = subprocess.run(
+            argv, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=60
+        )
+        facts: dict[str, Any] = json.loads(done.stdout.strip().rpartition(b"\n")[2])
+    except (OSError, ValueError, subprocess.TimeoutExpired):
+        cause = f"workspace.python ({python}) is not a Python that runs"
+        raise UserError(source / MANIFEST, cause, remedy) from None
+    if facts["version"] < _OLDEST_PYTHON:
+        raise UserError(source / MANIFEST, f"workspace.python ({python}) is too old", remedy)
+    return facts
+
+
+def _needs(facts: dict[str, Any], seed: Path) -> tuple[list[Path], list[Path]]:
+    """What the interpreter reads, and what to keep back of that."""
+    read = [part for each in facts["prefixes"] for part in system.parts_of_prefix(Path(each))]
+
+    def is_elsewhere(path: Path) -> bool:
+        return path.exists() and not any(
+            path.is_relative_to(each.resolve()) for each in (seed, *read)
+        )
+
+    packages = [path for each in facts["packages"] if is_elsewhere(path := Path(each).resolve())]
+    roots = [path for each in facts["path"] if is_elsewhere(path := Path(each).resolve())]
+    # Other checkouts that are installed editable: their code, but not their .env or history.
+    deny = [
+        entry
+        for root in roots
+        if root.is_dir() and root.name != "site-packages"
+        for entry in root.iterdir()
+        if entry.suffix not in (".py", ".so") and not os.path.exists(entry / "__init__.py")
+    ]
+    return [*read, *packages, *roots], deny
+
+
+def _installed(facts: dict[str, Any], seed: Path, problem: Problem) -> tuple[str, ...]:
+    roots = system.real([*facts["path"], *map(os.path.dirname, facts["packages"])])
+    inside = [os.path.relpath(root, seed) for root in roots if Path(root).is_relative_to(seed)]
+    folders = {".", *folders_of(problem.seed)} if inside else set()
+    return tuple(root for root in inside if root in folders)
+
+
+def _data(problem: Problem, source: Path, seed: Path) -> dict[str, Path]:
+    found: dict[str, Path] = {}
+    for written in problem.manifest.workspace.data:
+        path = Path(os.path.abspath(source / os.path.expanduser(written)))
+        name = _link_name(path, source, seed)
+        if not path.exists():
+            raise UserError(path, "workspace.data names it, but it is missing", "Put it there")
+        if found.setdefault(name, path.resolve()) != path.resolve():
+            cause = f"two entries of workspace.data would both appear as {name}"
+            raise UserError(source / MANIFEST, cause, "Rename one, or name the folder above them")
+    return found
+
+
+def _link_name(path: Path, source: Path, seed: Path) -> str:
+    """Data keeps its place in the seed or the problem; from elsewhere, its name."""
+    hidden = source / "hidden"
+    if path.is_relative_to(hidden):
+        return str(path.relative_to(source))
+    if path.resolve().is_relative_to(hidden.resolve()):
+        return f"hidden/{path.name}"
+    homes = [each for each in (seed, source) if each in path.parents]
+    return str(path.relative_to(homes[0])) if homes else path.name
