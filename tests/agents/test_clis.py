@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from tests.agents.scripted import INPUT_TOKENS, OUTPUT_TOKENS, ScriptedModel
+from tests.agents.scripted import TOKENS, ScriptedModel
 from tests.conftest import TOOLS
 
 TWO_GENERATIONS = ("--generations", 2, "--population", 1, "--set", "search.polish=0")
@@ -31,7 +31,7 @@ def test_claude_code_drives_a_run_and_sees_its_score(harness, toy, model, tool):
 
     assert [each["score"] for each in harness.json("attempts")] == [101, 102]
     assert "score: 101" in str(model.requests) and "OPENAI" not in str(model.requests)
-    assert status["spend"]["tokens"] == len(model.requests) * (INPUT_TOKENS + OUTPUT_TOKENS)
+    assert status["spend"]["tokens"] == len(model.requests) * TOKENS
 
 
 def test_aider_drives_a_run(harness, toy, model, tool):
@@ -40,4 +40,4 @@ def test_aider_drives_a_run(harness, toy, model, tool):
     status = harness.json("start", toy, "--agent", "aider:openai/scripted", *TWO_GENERATIONS)
 
     assert [each["score"] for each in harness.json("attempts")] == [101, 102]
-    assert status["spend"]["tokens"] == len(model.requests) * (INPUT_TOKENS + OUTPUT_TOKENS)
+    assert status["spend"]["tokens"] == len(model.requests) * TOKENS
