@@ -5,11 +5,11 @@ from math import sqrt
 from statistics import mean, stdev
 
 
-def interval(values: Sequence[float]) -> tuple[float, float] | None:
-    """Student's 95% interval for the mean."""
+def interval(values: Sequence[float], confidence: float = 0.95) -> tuple[float, float] | None:
+    """Student's interval for the mean."""
     if len(values) < 2:
         return None
     from scipy.special import stdtrit  # Late: it takes longer to import than `status` to run.
 
-    half = float(stdtrit(len(values) - 1, 0.975)) * stdev(values) / sqrt(len(values))
+    half = float(stdtrit(len(values) - 1, (1 + confidence) / 2)) * stdev(values) / sqrt(len(values))
     return mean(values) - half, mean(values) + half
