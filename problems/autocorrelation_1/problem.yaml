@@ -4,4 +4,4 @@ objective:
 params:
   n: 600
 workspace:
-  editable: ["*.py"]
+  editable: ["*.py", "*.json", "*.npy"]

@@ -4,4 +4,4 @@ objective:
 params:
   n: 50
 workspace:
-  editable: ["*.py"]
+  editable: ["*.py", "*.json", "*.npy"]

@@ -7,4 +7,4 @@ params:
 variants:
   - {params: {n: 150, variant: absolute}, benchmark: 1.468762}
 workspace:
-  editable: ["*.py"]
+  editable: ["*.py", "*.json", "*.npy"]

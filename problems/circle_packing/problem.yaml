@@ -6,7 +6,7 @@ params:
 variants:
   - {params: {n: 32}, benchmark: 2.939573}
 workspace:
-  editable: ["*.py"]
+  editable: ["*.py", "*.json", "*.npy"]
 agents:
   classic:
     shell: python "$HARNESS_PROBLEM/agents/classic.py"

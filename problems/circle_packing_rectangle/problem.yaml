@@ -4,4 +4,4 @@ objective:
 params:
   n: 21
 workspace:
-  editable: ["*.py"]
+  editable: ["*.py", "*.json", "*.npy"]

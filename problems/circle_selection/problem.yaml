@@ -9,4 +9,4 @@ params:  # A packing of area 267.139 is planted.
     1.72, 2.543, 0.593, 2.524, 1.761, 1.791
   ]
 workspace:
-  editable: ["*.py"]
+  editable: ["*.py", "*.json", "*.npy"]

@@ -4,4 +4,4 @@ objective:
 params:
   n: 95
 workspace:
-  editable: ["*.py"]
+  editable: ["*.py", "*.json", "*.npy"]

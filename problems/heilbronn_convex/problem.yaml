@@ -6,4 +6,4 @@ params:
 variants:
   - {params: {n: 14}, benchmark: 0.027836}
 workspace:
-  editable: ["*.py"]
+  editable: ["*.py", "*.json", "*.npy"]

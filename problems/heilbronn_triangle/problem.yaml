@@ -4,4 +4,4 @@ objective:
 params:
   n: 11
 workspace:
-  editable: ["*.py"]
+  editable: ["*.py", "*.json", "*.npy"]

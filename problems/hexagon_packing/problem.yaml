@@ -6,4 +6,4 @@ params:
 variants:
   - {params: {n: 12}, benchmark: 3.941912}
 workspace:
-  editable: ["*.py"]
+  editable: ["*.py", "*.json", "*.npy"]

@@ -8,4 +8,4 @@ variants:  # Proven optimal.
   - {params: {dimension: 4}, benchmark: 24}
   - {params: {dimension: 8}, benchmark: 240}
 workspace:
-  editable: ["*.py"]
+  editable: ["*.py", "*.json", "*.npy"]

@@ -10,4 +10,4 @@ variants:
   - {params: {n: 3, m: 3, p: 3}, benchmark: 23}  # Laderman, 1976.
   - {params: {n: 4, m: 4, p: 5}, benchmark: 61}  # AlphaEvolve.
 workspace:
-  editable: ["*.py"]
+  editable: ["*.py", "*.json", "*.npy"]

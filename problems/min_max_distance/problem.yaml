@@ -7,4 +7,4 @@ params:
 variants:
   - {params: {n: 14, dimension: 3}, benchmark: 4.165850}
 workspace:
-  editable: ["*.py"]
+  editable: ["*.py", "*.json", "*.npy"]

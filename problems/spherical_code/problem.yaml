@@ -6,4 +6,4 @@ params:
 variants:
   - {params: {n: 12}, benchmark: 1.107149}  # The icosahedron, which is optimal.
 workspace:
-  editable: ["*.py"]
+  editable: ["*.py", "*.json", "*.npy"]

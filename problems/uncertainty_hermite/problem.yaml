@@ -4,4 +4,4 @@ objective:
 params:
   terms: 3
 workspace:
-  editable: ["*.py"]
+  editable: ["*.py", "*.json", "*.npy"]
