@@ -4,6 +4,11 @@ from importlib import import_module
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from harness.api import Attempt as Attempt
+    from harness.api import Run as Run
+    from harness.api import open_run as open_run
+    from harness.api import start as start
+    from harness.errors import UserError as UserError
     from harness.judge.candidate import Candidate as Candidate
     from harness.judge.candidate import CandidateError as CandidateError
     from harness.judge.task import Invalid as Invalid
@@ -16,8 +21,14 @@ _HOMES = {
     "CandidateError": "harness.judge.candidate",
     "Invalid": "harness.judge.task",
     "Task": "harness.judge.task",
+    "Attempt": "harness.api",
+    "Run": "harness.api",
+    "open_run": "harness.api",
+    "start": "harness.api",
+    "UserError": "harness.errors",
 }
-__all__ = list(_HOMES)
+# What `import *` gives an evaluator, which may be under such a Python.
+__all__ = ["Candidate", "CandidateError", "Invalid", "Task"]
 
 
 def __getattr__(name: str) -> object:

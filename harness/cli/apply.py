@@ -1,12 +1,16 @@
-"""`apply`."""
+"""`apply` and `export`."""
 
+import shlex
+from dataclasses import asdict
 from pathlib import Path
 
 import click
 
 from harness.cli.common import emit, json_option, run_argument
 from harness.store.applying import apply_attempt
+from harness.store.exporting import Exported, export_run
 from harness.store.runs import open_run
+from harness.ui.text import inert
 
 
 @click.command()
@@ -20,11 +24,56 @@ def apply(run: str | None, attempt: int | None, to: Path | None, as_json: bool) 
     """Write the winning program of RUN to a folder. Local edits are never overwritten.
 
     \b
-    harness apply --to best
+    harness apply
+    harness apply --attempt 7 --to seventh
     """
-    written = [str(path) for path in apply_attempt(open_run(run), attempt, to)]
-    emit(
-        written,
-        as_json,
-        lambda paths: "\n".join(f"wrote {path}" for path in paths) or "Nothing to change.",
-    )
+    written, removed = apply_attempt(open_run(run), attempt, to)
+    for path in removed:
+        click.echo(inert(f"removed {path}"), err=as_json)
+    if written or as_json or not removed:
+        emit(
+            [str(path) for path in written],
+            as_json,
+            lambda paths: "\n".join(f"wrote {path}" for path in paths) or "Nothing to change.",
+        )
+
+
+@click.command()
+@run_argument
+@json_option
+def export(run: str | None, as_json: bool) -> None:
+    """Add the branches of RUN to your own repository, on top of the commit that it began from.
+
+    \b
+    harness export
+    git merge harness/problem-1/best
+    """
+    stored = open_run(run)
+    done = export_run(stored)
+    as_data = asdict(done) | {"repository": str(done.repository)}
+    emit(as_data, as_json, lambda _: _described(done, f"harness/{stored.name}/best"))
+
+
+def _described(done: Exported, best: str) -> str:
+    lines = [f"In {done.repository}, on top of {done.base[:10]}:"]
+    lines += [f"  {name}  (attempt {number})" for name, number in done.branches.items()]
+    lines += [f"  {name} was not written: {why}" for name, why in done.skipped.items()]
+    if paths := done.uncommitted_included:
+        lines.append(
+            f"Attempts build on your uncommitted edits to {_some(paths)}, so their branches hold "
+            "those as a commit of its own. Stash them before you merge, or use: harness apply"
+        )
+    if paths := done.uncommitted_left_out:
+        lines.append(
+            f"Scores were measured with your uncommitted edits to {_some(paths)}. "
+            "No branch holds those; they stay in your folder."
+        )
+    if done.branches.get(best):
+        lines.append(f"Take the winner with: git merge {shlex.quote(best)}")
+    elif best in done.branches:
+        lines.append("No attempt beat the seed.")
+    return "\n".join(lines)
+
+
+def _some(paths: list[str]) -> str:
+    return ", ".join(paths[:5]) + (f" and {len(paths) - 5} more" if paths[5:] else "")

@@ -1,0 +1,171 @@
+"""Runs, for a script or a notebook."""
+
+import json
+import os
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, Literal
+
+from harness.model import SEED, VerdictKind, overlay
+from harness.problem import find_problem
+from harness.run import launching
+from harness.search.state import State
+from harness.store import runs
+from harness.store.applying import apply_attempt
+from harness.store.exporting import Exported, export_run
+from harness.ui import views
+from harness.ui.progress import Lines
+from harness.ui.text import inert
+
+Progress = Callable[[str], object]
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One row of `harness attempts`."""
+
+    attempt: int
+    generation: int
+    lineage: str
+    operator: str
+    parents: list[int]
+    agent: str
+    commit: str | None
+    verdict: VerdictKind
+    score: float | None
+    metrics: dict[str, float]
+    reason: str | None
+    summary: str
+    skills: list[str]
+    usd: float | None
+    tokens: int | None
+
+
+class Run:
+    """A stored run. Each read sees what has happened since the last, also in another process."""
+
+    def __init__(self, stored: runs.StoredRun) -> None:
+        self._stored = stored
+        self.name: str = stored.name
+
+    def __repr__(self) -> str:
+        return f"<Run {self.name}: {self.state}>"
+
+    def status(self) -> dict[str, Any]:
+        """What `harness status --json` prints."""
+        return views.status(self._stored.refresh())
+
+    @property
+    def state(self) -> Literal["running", "interrupted", "finished", "failed"]:
+        return self.status()["state"]  # type: ignore[no-any-return]
+
+    @property
+    def attempts(self) -> list[Attempt]:
+        """Those with a verdict, without the seed."""
+        return [_typed(view) for view in views.attempts(self._stored.refresh())]
+
+    @property
+    def seed_score(self) -> float | None:
+        return self._stored.refresh().state.seed.score
+
+    @property
+    def best(self) -> Attempt | None:
+        """It may be the seed. If scores are noisy, its score is from fresh measurements."""
+        best = self.status()["best"]
+        if best is None:
+            return None
+        return _typed(views.attempt(self._stored.attempt(best["attempt"])) | {"score": best["score"]})
+
+    def files(self, attempt: int = SEED) -> dict[str, bytes]:
+        """An attempt's whole program."""
+        stored = self._stored.refresh()
+        program = overlay(stored.seed, stored.changes(stored.attempt(attempt).number))
+        return {path: file.content for path, file in program.items()}
+
+    def apply(
+        self, attempt: int | None = None, to: str | os.PathLike[str] | None = None
+    ) -> list[Path]:
+        """As `harness apply`. Gives the files written."""
+        return apply_attempt(self._stored.refresh(), attempt, Path(to) if to else None).written
+
+    def export(self) -> Exported:
+        """As `harness export`."""
+        return export_run(self._stored.refresh())
+
+    def resume(
+        self,
+        *,
+        agent: str | Sequence[str] = (),
+        generations: int | None = None,
+        jobs: int | None = None,
+        overrides: Mapping[str, object] | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        """As `harness resume`. Returns when the run has ended."""
+        options = _options(agent, generations, jobs, overrides)
+        launching.resume(self._stored.refresh(), options, _stage(progress))
+
+
+def start(
+    problem: str | os.PathLike[str],
+    *,
+    agent: str | Sequence[str] = (),
+    name: str | None = None,
+    generations: int | None = None,
+    jobs: int | None = None,
+    overrides: Mapping[str, object] | None = None,
+    progress: Progress | None = None,
+) -> Run:
+    """As `harness start`. Returns when the run has ended. Bad input raises `UserError`.
+
+    `overrides` maps keys such as "search.population" to values. `progress` gets each line.
+    """
+    options = _options(agent, generations, jobs, overrides)
+    return Run(launching.start(find_problem(Path(problem)), name, options, _stage(progress)))
+
+
+def open_run(name: str | None = None) -> Run:
+    """The named run, or the latest."""
+    return Run(runs.open_run(name))
+
+
+def _typed(view: views.View) -> Attempt:
+    return Attempt(**{field.name: view[field.name] for field in fields(Attempt)})
+
+
+def _options(
+    agent: str | Sequence[str],
+    generations: int | None,
+    jobs: int | None,
+    overrides: Mapping[str, object] | None,
+) -> launching.Options:
+    values = {} if generations is None else {"budget.generations": generations}
+    return launching.Options(
+        agents=[agent] if isinstance(agent, str) else list(agent),
+        overrides=[
+            f"{key}={json.dumps(value, ensure_ascii=False, default=_plain)}"
+            for key, value in {**(overrides or {}), **values}.items()
+        ],
+        jobs=jobs,
+    )
+
+
+def _plain(value: Any) -> object:
+    """Of a NumPy value or a path."""
+    return value.tolist() if hasattr(value, "tolist") else os.fspath(value)
+
+
+class _Relay(Lines):
+    def __init__(self, state: State, progress: Progress | None) -> None:
+        super().__init__(state)
+        self._progress = progress
+
+    def say(self, line: str) -> None:
+        if self._progress:
+            self._progress(inert(line))
+
+
+def _stage(progress: Progress | None) -> launching.Stage:
+    return lambda run, settings: nullcontext(_Relay(run.state, progress))
