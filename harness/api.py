@@ -76,7 +76,9 @@ class Run:
         best = self.status()["best"]
         if best is None:
             return None
-        return _typed(views.attempt(self._stored.attempt(best["attempt"])) | {"score": best["score"]})
+        return _typed(
+            views.attempt(self._stored.attempt(best["attempt"])) | {"score": best["score"]}
+        )
 
     def files(self, attempt: int = SEED) -> dict[str, bytes]:
         """An attempt's whole program."""

@@ -52,7 +52,9 @@ class History:
             return {path: seed.get(path) for path in self.checkout.inherited}
         before, after = map(self.run.changes, (attempt.assignment.parents[0], attempt.number))
         step = {path: seed.get(path) for path in before} | dict(after)
-        return {path: file for path, file in step.items() if file != before.get(path, seed.get(path))}
+        return {
+            path: file for path, file in step.items() if file != before.get(path, seed.get(path))
+        }
 
     def _add(self, ref: str, attempt: Attempt) -> tuple[str, frozenset[str]]:
         step = self._step(attempt)

@@ -12,7 +12,6 @@ from harness.store.export_history import EMAIL, History
 from harness.store.runs import StoredRun
 
 
-
 @dataclass(frozen=True)
 class Exported:
     repository: Path
@@ -72,5 +71,3 @@ def _in_use(top: Path, prefix: str) -> dict[str, str]:
 def _is_on_another_branch(top: Path, name: str, prefix: str) -> bool:
     listed = user_git(top, "for-each-ref", "--format=%(refname)", f"--contains=refs/heads/{name}")
     return any(not ref.startswith(f"refs/heads/{prefix}") for ref in listed.splitlines())
-
-

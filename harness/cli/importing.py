@@ -1,0 +1,78 @@
+"""`import`."""
+
+import shlex
+from pathlib import Path
+from typing import Any
+
+import click
+
+from harness.cli.common import emit, json_option, sandbox_option
+from harness.scaffold.foreign import read_task
+from harness.scaffold.importing import import_task
+
+
+@click.command("import")
+@click.argument(
+    "source", metavar="DIR", type=click.Path(exists=True, file_okay=False, path_type=Path)
+)
+@click.option(
+    "--to", required=True, type=click.Path(path_type=Path), help="The new problem's folder."
+)
+@click.option(
+    "--config",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="The task's YAML file. By default, config.yaml or else the first.",
+)
+@click.option("--require", multiple=True, metavar="PACKAGE", help="A package that the task needs.")
+@click.option(
+    "--accept-weaker",
+    is_flag=True,
+    help="If the candidate cannot be kept apart from the evaluator, run the two in one sandbox.",
+)
+@sandbox_option
+@json_option
+def import_(
+    source: Path,
+    to: Path,
+    config: Path | None,
+    require: tuple[str, ...],
+    accept_weaker: bool,
+    sandbox: bool | None,
+    as_json: bool,
+) -> None:
+    """Make a problem from DIR, an OpenEvolve example or a ShinkaEvolve task, and score its seed.
+
+    \b
+    harness import openevolve/examples/circle_packing --to packing
+    """
+    task = read_task(source, config)
+    imported, seed = import_task(task, to.resolve(), require, accept_weaker, sandbox is not False)
+    result = {
+        "problem": str(imported.folder),
+        "tool": task.tool,
+        "config": task.config_name,
+        "isolated": not imported.obstacle,
+        "obstacle": imported.obstacle,
+        "requirements": imported.requirements,
+        "stages": [name for name, _ in imported.stages],
+        "has_statement": bool(task.statement),
+        "seed": {"verdict": seed.kind, "score": seed.score, "reason": seed.reason},
+    }
+    emit(result, as_json, lambda result: _described(result, to))
+
+
+def _described(result: dict[str, Any], to: Path) -> str:
+    seed = result["seed"]
+    lines = [
+        f"Wrote {to}"
+        + (f", with the settings of {result['config']}." if result["config"] else "."),
+        "The candidate runs apart from the evaluator."
+        if result["isolated"]
+        else f"Weaker guarantee: a candidate could fake its score, since {result['obstacle']}.",
+        f"The seed does not score ({seed['verdict']}): {seed['reason']}"
+        if seed["score"] is None
+        else f"The seed scores {seed['score']:.10g}.",
+    ]
+    if not result["has_statement"]:
+        lines.append(f"The task has no statement: describe it in {to / 'problem.md'}.")
+    return "\n".join([*lines, f"Next: harness start {shlex.quote(str(to))}"])

@@ -1,0 +1,1 @@
+"""Writes new problems: from the user's own code, or from a task of another tool."""

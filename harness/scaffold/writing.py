@@ -1,0 +1,66 @@
+"""What `init` and `import` share: filling templates, and trying the result."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import yaml
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from harness.errors import UserError
+from harness.folder import remove, write_files
+from harness.judge.judge import Judge
+from harness.manifest.schema import json_schema
+from harness.model import File
+from harness.problem import read_problem
+from harness.problem.contents import MANIFEST
+from harness.run.trial import judging
+
+_SCHEMA = "problem.schema.json"
+_TEMPLATES = Environment(
+    loader=PackageLoader("harness.scaffold"),
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+)
+_TEMPLATES.filters["quoted"] = lambda value: json.dumps(value, ensure_ascii=False)
+
+
+@contextmanager
+def new_problem(folder: Path) -> Iterator[None]:
+    """Leaves nothing behind unless all goes well."""
+    if (existed := folder.exists()) and (not folder.is_dir() or any(folder.iterdir())):
+        raise UserError(folder, "it exists already", "Remove it, or choose another place with --to")
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        yield
+    except BaseException:
+        for path in list(folder.iterdir()) if existed else [folder]:
+            remove(path)
+        raise
+
+
+def render(folder: Path, name: str, template: str, /, **values: Any) -> None:
+    text = _TEMPLATES.get_template(f"{template}.jinja").render(values)
+    write_files(folder, {name: File(text.encode(errors="replace"))})
+
+
+def write_manifest(folder: Path, sections: dict[str, dict[str, Any]]) -> None:
+    """Keys without a value are left to their defaults."""
+    given = {
+        name: {key: value for key, value in section.items() if value not in (None, [])}
+        for name, section in sections.items()
+    }
+    keys = {name: section for name, section in given.items() if section}
+    body = yaml.safe_dump(keys, sort_keys=False, allow_unicode=True)
+    render(folder, MANIFEST, MANIFEST, schema=_SCHEMA, body=body)
+    (folder / _SCHEMA).write_text(json_schema())
+
+
+@contextmanager
+def trying(folder: Path, confined: bool) -> Iterator[Judge]:
+    with judging(read_problem(folder), folder, confined) as judge:
+        yield judge
