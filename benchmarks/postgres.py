@@ -14,7 +14,9 @@ from typing import Any
 
 
 def programs() -> Path | None:
-    found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+    found = shutil.which("initdb") or max(
+        Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None
+    )
     return Path(found).resolve().parent if found else None
 
 

@@ -36,6 +36,11 @@ def _run_options(command: Callable[..., None]) -> Callable[..., None]:
             type=click.IntRange(1, 4096),
             help="Attempts that run at once. Default: the population.",
         ),
+        click.option(
+            "--ray",
+            metavar="ADDRESS",
+            help="Run sessions and evaluations on Ray: the head's HOST:PORT, local, or none.",
+        ),
         set_option,
         sandbox_option,
         json_option,

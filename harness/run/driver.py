@@ -4,14 +4,13 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
-from pathlib import Path
 from typing import Protocol
 
 from harness.errors import Fault
 from harness.events import Event, RunStarted
 from harness.manifest import Settings
 from harness.model import Blobs
-from harness.problem import Problem, private_paths
+from harness.problem import Problem
 from harness.run.ledger import Ledger
 from harness.run.orchestrator import drive
 from harness.run.planner import Planner
@@ -19,12 +18,12 @@ from harness.run.pool import LocalPool, Pool
 from harness.run.recovery import clear_scratch, recover_sessions
 from harness.run.resuming import stored_problem
 from harness.run.site import Site
+from harness.run.site import proven_sandbox as proven_sandbox
 from harness.run.verdicts import EarlierVerdicts
-from harness.sandbox import canary
 from harness.sandbox.owner import Sandbox
 from harness.store.lease import LeaseLost
 from harness.store.packing import pack
-from harness.store.runs import StoredRun, home
+from harness.store.runs import StoredRun
 
 _LAST_PATIENCE_SECONDS = 3  # With a database that is down, once the user wants to stop.
 
@@ -32,16 +31,6 @@ _LAST_PATIENCE_SECONDS = 3  # With a database that is down, once the user wants 
 class Audience(Protocol):
     def show(self, event: Event) -> None: ...
     def say(self, text: str) -> None: ...
-
-
-@contextmanager
-def proven_sandbox(
-    source: Path, enabled: bool, problem: Problem | None = None, cwd: Path = Path()
-) -> Iterator[Sandbox]:
-    private = private_paths(source, problem.manifest if problem else None, cwd)
-    with closing(Sandbox(enabled, deny=[home(), *private])) as sandbox:
-        canary.prove(sandbox)
-        yield sandbox
 
 
 def conduct(
@@ -76,7 +65,12 @@ def conduct(
 
 
 def _pool(run: StoredRun, site: Site) -> AbstractContextManager[Pool]:
-    return closing(LocalPool(run.state.settings.jobs, EarlierVerdicts(run), site))
+    settings, earlier = run.state.settings, EarlierVerdicts(run)
+    if settings.ray:
+        from harness.run.ray_pool import RayPool
+
+        return closing(RayPool(run, earlier, site))
+    return closing(LocalPool(settings.jobs, earlier, site))
 
 
 def _stopper(run: StoredRun, pool: Pool) -> Callable[[], None]:

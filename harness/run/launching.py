@@ -1,8 +1,8 @@
 """`start` and `resume`, short of their command lines."""
 
 import os
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,11 +10,14 @@ from harness.agents.registry import configuration, find_agent, free_agent
 from harness.errors import UserError
 from harness.manifest import Manifest, Settings
 from harness.model import Files, overlay
-from harness.problem import read_problem
+from harness.problem import Problem, read_problem
 from harness.problem.checkout import find_checkout
+from harness.run.cluster import connected
 from harness.run.cores import cores
-from harness.run.driver import Audience, conduct, proven_sandbox
+from harness.run.driver import Audience, conduct
 from harness.run.resuming import resumption
+from harness.run.site import proven_sandbox
+from harness.sandbox.owner import Sandbox
 from harness.search import memory
 from harness.search.policies import find_policy
 from harness.skills import read_skills
@@ -28,6 +31,7 @@ class Options:
     overrides: Sequence[str] = ()
     jobs: int | None = None
     sandbox: bool | None = None
+    ray: str | None = None  # A cluster's address, "local" or "none".
     origin: str | None = None  # For `start`: the RUN or RUN:ATTEMPT whose program is the seed.
     cwd: str | None = None  # For `start`: where ./skills is, if not here.
     rescore: bool = False  # For `resume`: adopt the problem as it now is.
@@ -54,6 +58,7 @@ def start(
         overrides=tuple(options.overrides),
         agents=tuple(options.agents or manifest.search.agents or [choose_agent(manifest)]),
         sandbox=options.sandbox is not False,
+        ray=_cluster(options.ray, None),
         source=str(folder),
         cwd=str(cwd),
         checkout=find_checkout(folder, as_read, problem.seed),
@@ -61,13 +66,15 @@ def start(
         notes=notes,
     )
     settings = _with_jobs(settings, options.jobs)
-    notices = _check(settings)
-    with proven_sandbox(folder, settings.sandbox, problem, cwd) as sandbox:
+    with _prepared(settings, problem) as (sandbox, notices):
         run = create_run(name, folder.name)
-        with run.driving(), stage(run, settings) as audience:
-            for notice in (*notices, *run.journal.db.warnings()):
-                audience.say(notice)
-            conduct(run, problem, settings, sandbox, audience)
+        with run.driving():
+            if run.state.created_at:  # Another `start` came first.
+                raise UserError(f"--name {name}", "a run of this name exists", "Choose another")
+            with stage(run, settings) as audience:
+                for notice in (*notices, *run.journal.db.warnings()):
+                    audience.say(notice)
+                conduct(run, problem, settings, sandbox, audience)
     return run
 
 
@@ -79,22 +86,32 @@ def resume(run: StoredRun, options: Options, stage: Stage) -> StoredRun:
         changed = {
             "manifest": problem.manifest,
             "overrides": overrides,
+            "ray": _cluster(options.ray, before.ray),
             "agents": tuple(options.agents or before.agents),
             "sandbox": before.sandbox if options.sandbox is None else options.sandbox,
         }
         chosen_before = None if before.jobs == _with_jobs(before, None).jobs else before.jobs
         settings = _with_jobs(before.model_copy(update=changed), options.jobs or chosen_before)
-        notices += _check(settings)
-        with (
-            proven_sandbox(
-                Path(settings.source), settings.sandbox, problem, Path(settings.cwd)
-            ) as sandbox,
-            stage(run, settings) as audience,
-        ):
-            for notice in (*notices, *run.journal.db.warnings()):
+        with _prepared(settings, problem) as (sandbox, more), stage(run, settings) as audience:
+            for notice in (*notices, *more, *run.journal.db.warnings()):
                 audience.say(notice)
             conduct(run, problem, settings, sandbox, audience, rescore)
     return run
+
+
+@contextmanager
+def _prepared(settings: Settings, problem: Problem) -> Iterator[tuple[Sandbox, list[str]]]:
+    """All that can be refused is refused here, before the run is touched."""
+    notices, source = _check(settings), Path(settings.source)
+    with (
+        proven_sandbox(source, settings.sandbox, problem, Path(settings.cwd)) as sandbox,
+        connected(settings.ray, settings.manifest.limits) as of_cluster,
+    ):
+        yield sandbox, notices + of_cluster
+
+
+def _cluster(given: str | None, before: str | None) -> str | None:
+    return None if given == "none" else given or before
 
 
 def _inheritance(origin: str) -> tuple[str, Files, str]:

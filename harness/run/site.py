@@ -1,19 +1,23 @@
 """One machine, set up for a run: what its workers share, and what dead ones have left."""
 
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 
 from harness.agents.session import Brief
-from harness.problem import Frozen, Problem
+from harness.problem import Frozen, Problem, private_paths
 from harness.problem.sameness import Sameness
+from harness.run.cluster import token_files
 from harness.run.cores import Turnstile, evaluations_at_once
 from harness.run.jobs import Result
 from harness.run.worker import Worker
+from harness.sandbox import canary
 from harness.sandbox.owner import Sandbox
 from harness.store.disk import Disk
+from harness.store.runs import home
 
 SLOT_PREFIX = "slot-"
 
@@ -44,6 +48,20 @@ class Site:
 
         with ThreadPoolExecutor(64) as threads:  # Each may wait for a session to wind down.
             return list(filter(None, threads.map(search, slots)))
+
+
+@contextmanager
+def proven_sandbox(
+    source: Path,
+    enabled: bool,
+    problem: Problem | None = None,
+    cwd: Path = Path(),
+    deny: Iterable[Path] = (),
+) -> Iterator[Sandbox]:
+    private = private_paths(source, problem.manifest if problem else None, cwd)
+    with closing(Sandbox(enabled, deny=[home(), *private, *token_files(), *deny])) as sandbox:
+        canary.prove(sandbox)
+        yield sandbox
 
 
 def slots_in(scratches: Path) -> list[Path]:

@@ -40,7 +40,7 @@ class Journal:
 
     def create(self) -> bool:
         """False if the run was there already."""
-        identity = secrets.token_hex(4)
+        identity = secrets.token_hex(6)
 
         def insert() -> None:
             if not self.db.has_tables():

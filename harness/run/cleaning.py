@@ -1,0 +1,48 @@
+"""Frees the disk space of runs that are not running."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from harness.folder import remove
+from harness.run.recovery import clear_scratch
+from harness.store.runs import find_run
+
+_COPIES = ("slot-*/candidate*", "slot-*/evaluator-tmp", "problem", "public")
+
+
+class Cleaned(NamedTuple):
+    run: str
+    freed_bytes: int = 0
+    note: str | None = None
+
+
+def clean_run(name: str) -> Cleaned:
+    run = find_run(name)
+    scratches = list(run.scratches.glob("*"))  # Listed first: a driver that starts has a new one.
+    if run.has_driver():
+        return Cleaned(name, note="it is running")
+    if not (before := _size(run.scratches)):
+        return Cleaned(name)
+    # These are made again at will. They go first, as taking the lease needs some room on the disk.
+    for path in [path for scratch in scratches for each in _COPIES for path in scratch.glob(each)]:
+        remove(path)
+    with run.driving():
+        if not (unsaved := len(run.state.in_session)):
+            clear_scratch(run)
+    note = f"the files of {unsaved} interrupted sessions stay until `harness resume`"
+    return Cleaned(name, before - _size(run.scratches), note if unsaved else None)
+
+
+def delete_run(name: str) -> Cleaned:
+    run = find_run(name)
+    before = _size(run.folder)
+    with run.journal.lease.held():
+        run.journal.erase()
+        remove(run.folder)
+    return Cleaned(name, before, "it is deleted")
+
+
+def _size(folder: Path) -> int:
+    paths = (f"{place}/{name}" for place, _, names in os.walk(folder) for name in (".", *names))
+    return sum(os.lstat(path).st_blocks * 512 for path in paths)
