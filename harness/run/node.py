@@ -56,7 +56,7 @@ def serve(task: Callable[..., Any], commission: Commission, *arguments: Any) -> 
     try:
         return task(commission, *arguments)
     except (UserError, Fault, OSError) as error:
-        return Fault(f"on the node {ray.util.get_node_ip_address()}: {error}")
+        return Fault(f"on the node {os.uname().nodename}: {error}")
 
 
 def perform(commission: Commission, job: Job) -> Result | None:
@@ -96,6 +96,7 @@ class _Node:
             self.site = Site(root, self.problem, sandbox, self.repo.git_dir)
             if not self.repo.git_dir.exists():
                 self.repo.mend()
+                self.repo.exclude(sandbox.provisions.data)
                 self.repo.refs.point("heads/seed", self._seed_commit)
         self._checked: set[str] = set()
 

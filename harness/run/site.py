@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from harness.agents.session import Brief
+from harness.judge.provisioning import provide
 from harness.problem import Frozen, Problem, private_paths
 from harness.problem.sameness import Sameness
 from harness.run.cluster import token_files
@@ -54,12 +55,12 @@ class Site:
 def proven_sandbox(
     source: Path,
     enabled: bool,
-    problem: Problem | None = None,
+    problem: Problem,
     cwd: Path = Path(),
     deny: Iterable[Path] = (),
 ) -> Iterator[Sandbox]:
-    private = private_paths(source, problem.manifest if problem else None, cwd)
-    with closing(Sandbox(enabled, deny=[home(), *private, *token_files(), *deny])) as sandbox:
+    private = [home(), *private_paths(source, problem.manifest, cwd), *token_files(), *deny]
+    with closing(Sandbox(enabled, deny=private, provisions=provide(problem, source))) as sandbox:
         canary.prove(sandbox)
         yield sandbox
 

@@ -50,6 +50,7 @@ class Worker:
     def desk(self) -> Desk:
         site = self.site
         worktree = Worktree(self.root / "work", site.git_dir, self.root.name)
+        worktree.links = site.sandbox.provisions.data
         return Desk(self.root, site.frozen, EditRules(self.problem), worktree, site.sandbox)
 
     def do(self, job: Job) -> Result | None:

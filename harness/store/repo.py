@@ -1,9 +1,10 @@
 """The run's git repository. Objects are written directly, so git never runs on an agent's tree."""
 
+import glob
 import hashlib
 import os
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from io import BytesIO
@@ -41,7 +42,7 @@ class Repo:
             options = ("--quiet", "--template=", "--initial-branch=seed", "--object-format=sha1")
             git(self.path, "init", *options)
             last_file.parent.mkdir()
-            last_file.write_text(_EXCLUDED)
+            self.exclude(())
         for half_written in Path(self._objects).glob("obj*"):
             half_written.unlink()
         # Objects are not synced to disk, as the journal is, so a power cut can leave some cut off.
@@ -53,6 +54,11 @@ class Repo:
             each.unlink()
         (self.git_dir / "index").unlink(missing_ok=True)
         stamp.write_text(boot_id())
+
+    def exclude(self, paths: Iterable[str]) -> None:
+        """Keeps these, and the harness's own files, out of an agent's `git status`."""
+        patterns = "".join(f"/{glob.escape(path)}\n" for path in paths)
+        (self.git_dir / "info/exclude").write_text(_EXCLUDED + patterns)
 
     @cached_property
     def _seed(self) -> _Tree:
