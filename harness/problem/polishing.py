@@ -37,7 +37,8 @@ def _skeleton(path: str, content: bytes) -> object:
     """All that is not a number. Comments and layout are free where they can be told apart."""
     if syntax.is_python(path) and (tree := syntax.python_tree(content)):
         try:
-            python_form.without_docstrings(tree)
+            if b"__doc__" not in content:
+                python_form.without_docstrings(tree)
             python_form.without_numbers(tree)
             return ast.dump(tree)
         except RecursionError:

@@ -131,9 +131,3 @@ def _normal_form(path: str, content: bytes, sees: Sees) -> str | None:
     except (RecursionError, ValueError):  # Too deep, or an integer too long to print.
         return None
     return "tree " + digest(ascii(form).encode())
-
-
-def fingerprint(seed: Files, changes: Changes) -> str:
-    """Equal for programs with the same bytes."""
-    parts = [(path, _form(path, file, Sees.TEXT)) for path, file in sorted(changes.items())]
-    return digest(repr(parts).encode())[:32] if parts else ""

@@ -8,7 +8,7 @@ from harness.events import Planned
 from harness.model import Assignment, Blobs
 from harness.problem import Problem
 from harness.search import budget, ensemble
-from harness.search.policies import find_policy
+from harness.search.policies import policy_of
 from harness.search.prompt import Briefer
 from harness.skills import Skills, read_skills
 from harness.store.runs import StoredRun
@@ -17,7 +17,7 @@ from harness.store.runs import StoredRun
 class Planner:
     def __init__(self, run: StoredRun, problem: Problem, warn: Callable[[str], None]) -> None:
         self.run, self.state, self.problem, self.warn = run, run.state, problem, warn
-        self.policy = find_policy(problem.manifest.search.policy)
+        self.policy = policy_of(run.state.settings)
         self.skills = self._read_skills()
         self._skills_generation = self.state.generation
 

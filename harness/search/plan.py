@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from harness.model import Assignment
-from harness.search.state import State
+from harness.model import SEED, Assignment
+from harness.search.state import Attempt, Lineage, State
 
 
 @dataclass(frozen=True)
@@ -25,13 +25,26 @@ class Draft:
 
     def __init__(self, state: State, strategies: Sequence[str], generation: int) -> None:
         self.assignments: list[Assignment] = []
-        self._state, self._strategies, self._generation = state, strategies, generation
+        self._state, self._strategies, self.generation = state, strategies, generation
         self._uses: Counter[str] = Counter()
 
     def extend(
         self, lineage: str, operator: str, parents: Sequence[int], inspirations: Sequence[int]
     ) -> None:
         self._add(lineage, self._state.lineages[lineage].strategy, operator, parents, inspirations)
+
+    def improve(self, lineage: Lineage, inspirations: Sequence[int]) -> None:
+        """From its best attempt. One that was revived without any starts over."""
+        operator, parent = ("improve", lineage.best.number) if lineage.best else ("explore", SEED)
+        self.extend(lineage.name, operator, [parent], inspirations)
+
+    def polish(self, winner: Attempt) -> None:
+        """The first goes on in the winner's lineage, and the others branch off."""
+        shown = [winner.number] if winner.number != SEED else []
+        if shown and not (self.assignments or self.generation in self._state.generations):
+            self.extend(winner.assignment.lineage, "polish", shown, shown)
+        else:
+            self.branch("polish", [winner.number], shown)
 
     def branch(
         self,
@@ -41,7 +54,9 @@ class Draft:
         strategy: str | None = None,
     ) -> None:
         """Begins a lineage, with the least used strategy unless one is given."""
-        if operator != "polish" and strategy is None:
+        if operator == "repair":
+            strategy = self._state.attempts[parents[0]].assignment.strategy
+        elif operator not in ("simplify", "polish") and strategy is None:
             uses = self._state.strategy_uses
             strategy = min(
                 self._strategies, key=lambda each: uses[each] + self._uses[each], default=None
@@ -49,11 +64,11 @@ class Draft:
         self._uses.update(filter(None, [strategy]))
         label = re.sub(r"[^a-z0-9]+", "-", (strategy or operator).lower())[:40].strip("-")
         self._add(
-            f"{self._next_number:02}-{label or operator}", strategy, operator, parents, inspirations
+            f"{self.next_number:02}-{label or operator}", strategy, operator, parents, inspirations
         )
 
     @property
-    def _next_number(self) -> int:
+    def next_number(self) -> int:
         return len(self._state.attempts) + len(self.assignments)
 
     def _add(
@@ -64,9 +79,28 @@ class Draft:
         parents: Sequence[int],
         inspirations: Sequence[int],
     ) -> None:
-        number, generation = self._next_number, self._generation
+        number, generation = self.next_number, self.generation
         self.assignments.append(
             Assignment(
                 number, generation, lineage, operator, tuple(parents), tuple(inspirations), strategy
             )
         )
+
+
+def steady_draft(state: State, strategies: Sequence[str]) -> tuple[Draft, int]:
+    """For a policy that waits for no generation: a draft, and how many attempts to put in it.
+
+    Every `population` attempts count as a generation, for the budget and for review.
+    """
+    manifest, size = state.manifest, state.manifest.search.population
+    begun = len(state.generations.get(state.generation, ())) if state.generation else size
+    draft = Draft(state, strategies, state.generation + (begun >= size))
+    rest, free = size if begun >= size else size - begun, state.settings.jobs - len(state.pending)
+    # A planner, and a stage that passes a share of a generation, need to see all of it.
+    is_whole = manifest.search.planner or any(each.top for each in manifest.evaluator.stages)
+    return draft, 0 if free <= 0 else rest if is_whole else min(free, rest)
+
+
+def is_lineage_name(name: str) -> bool:
+    """It also names a branch."""
+    return re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,59}", name) is not None

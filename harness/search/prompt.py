@@ -3,10 +3,12 @@
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import islice
+from typing import Any
 
 from harness.model import Assignment, Blobs, Changes, derive_seed, keep
-from harness.search import inspiration
+from harness.search import inspiration, memory
 from harness.search.state import State
 from harness.skills import Skills
 
@@ -25,18 +27,14 @@ class Briefer:
     def __init__(
         self, state: State, statement: str, skills: Skills, changes_of: Callable[[int], Changes]
     ) -> None:
-        self.state, self.statement, self.skills, self.changes_of = (
-            state,
-            statement,
-            skills,
-            changes_of,
-        )
-        self.history = inspiration.history(state)
+        self.state, self.statement, self.skills = state, statement, skills
+        self._code = cache(lambda number: inspiration.code(number, changes_of))
+        self._recall = cache(self._recollection)
 
     def brief(self, assignment: Assignment, blobs: Blobs) -> Assignment:
         state, skills, manifest = self.state, self.skills, self.state.manifest
         strategy = skills.strategies.get(assignment.strategy or "")
-        if assignment.operator == "polish":
+        if assignment.operator in ("simplify", "polish"):
             strategy = None
         operator = skills.operator(assignment.operator)
         parents = [inspiration.feedback(state.attempts[each]) for each in assignment.parents]
@@ -44,6 +42,7 @@ class Briefer:
             inspiration.record(state.attempts[each]) | {"path": f"{INSPIRATIONS}/{each}"}
             for each in assignment.inspirations
         ]
+        history, notes = self._recall(assignment.parents[0]) if assignment.informed else ([], "")
         prompt = skills.render(
             "briefing",
             assignment=assignment,
@@ -53,14 +52,15 @@ class Briefer:
             operator=operator,
             strategy=strategy,
             parents=parents,
-            history=self.history,
+            history=history,
+            notes=notes,
             winners=[
-                each | {"code": inspiration.code(number, self.changes_of)}
+                each | {"code": self._code(number)}
                 for number, each in zip(assignment.inspirations, winners)
             ],
             evaluator=evaluator_copy(manifest.evaluator.file),
         )
-        context = self._context(assignment) | {"inspirations": winners}
+        context = self._context(assignment) | {"inspirations": winners, "notes": notes}
         used = [*skills.directives, operator, *filter(None, [strategy])]
         return replace(
             assignment,
@@ -73,7 +73,9 @@ class Briefer:
         state, manifest, generation = self.state, self.state.manifest, planned[0].generation
         latest = islice(reversed(state.attempts.values()), _PLANNER_CONTEXT_ATTEMPTS)
         history = [inspiration.record(each) for each in latest if each.verdict][::-1]
-        shown = {each["attempt"]: each for each in (*self.history, *history[-_PLANNER_ATTEMPTS:])}
+        best = state.best or state.seed
+        highlights, notes = self._recall(best.number)
+        shown = {each["attempt"]: each for each in (*highlights, *history[-_PLANNER_ATTEMPTS:])}
         prompt = self.skills.render(
             "planner",
             manifest=manifest,
@@ -81,9 +83,9 @@ class Briefer:
             generation=generation,
             stall=state.generations_without_gain,
             history=[shown[number] for number in sorted(shown)],
+            notes=notes,
             planned=planned,
         )
-        best = state.best or state.seed
         assignment = Assignment(-generation, generation, "", "planner", (best.number,))
         context = self._context(assignment) | {
             "history": history,
@@ -96,6 +98,11 @@ class Briefer:
             context=keep(blobs, json.dumps(context)),
         )
 
+    def _recollection(self, parent: int) -> tuple[list[dict[str, Any]], str]:
+        history = inspiration.history(self.state, parent)
+        told = {each["attempt"] for each in history}
+        return history, memory.distil(self.state, self.skills, told)
+
     def _context(self, assignment: Assignment) -> dict[str, object]:
         manifest = self.state.manifest
         return {
@@ -107,7 +114,7 @@ class Briefer:
             "direction": manifest.objective.direction,
             "seed": derive_seed(manifest.search.seed, assignment.attempt),
             "params": manifest.params,
-            "stall": self.state.generations_without_gain,
+            "stall": self.state.generations_without_gain if assignment.informed else 0,
             "parent": inspiration.feedback(self.state.attempts[assignment.parents[0]]),
             "parents": list(assignment.parents),
             "inspirations": [],

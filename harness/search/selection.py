@@ -1,41 +1,81 @@
-"""Ruthless pruning: which lineages live on."""
+"""Ruthless pruning: which lineages live on, and which failure earns a second chance."""
 
-from harness.search.state import Lineage, State
+from collections.abc import Collection, Hashable
+
+from harness.model import SEED
+from harness.search.state import Attempt, Lineage, State
 
 
-def prune(state: State) -> tuple[list[Lineage], dict[str, str]]:
+def prune(state: State, room: int) -> tuple[list[Lineage], dict[str, str]]:
     """The survivors, best first, and the reason that each other living lineage dies."""
-    pruned = {
-        name: "none of its attempts scored" for name, each in state.alive.items() if not each.best
-    }
-    ranked = sorted(
-        (each.best.rank, each.best.score, each.name)
-        for each in state.alive.values()
-        if each.best and each.best.score is not None
-    )
+    pruned = unscored(state)
+    revived = [each for each in state.alive.values() if each.revived and not each.best]
     survivors: list[Lineage] = []
-    revived: list[Lineage] = []
-    for _, score, name in ranked:
-        if survivors and state.alive[name].revived:
-            revived.append(state.alive[name])
-        elif survivors and (reason := _shortfall(state, score) or _crowding(state, survivors)):
-            pruned[name] = reason
+    niches: dict[Hashable, int] = {}
+    for best in leaders(state):
+        lineage = state.alive[best.assignment.lineage]
+        if survivors and lineage.revived:
+            revived.append(lineage)
+        elif survivors and (
+            reason := _shortfall(state, best)
+            or twinned(niches, best)
+            or (len(survivors) >= room and f"not among the best {room}")
+        ):
+            pruned |= {lineage.name: reason} if is_settled(lineage) else {}
         else:
-            survivors.append(state.alive[name])
+            survivors.append(lineage)
+            niches[niche(best)] = best.number
     return [*survivors[:1], *revived, *survivors[1:]], pruned
 
 
-def _shortfall(state: State, score: float) -> str | None:
+def unscored(state: State) -> dict[str, str]:
+    dead = (name for name, each in state.alive.items() if not each.best and is_settled(each))
+    return dict.fromkeys(dead, "none of its attempts scored")
+
+
+def is_settled(lineage: Lineage) -> bool:
+    """Whether it may be pruned: no attempt of it is under way, or owed to the user."""
+    return lineage.attempts[-1].verdict is not None and not lineage.revived
+
+
+def leaders(state: State) -> list[Attempt]:
+    """The best attempt of each living lineage, best first."""
+    return sorted(
+        (each.best for each in state.alive.values() if each.best), key=lambda each: each.rank or ()
+    )
+
+
+def niche(attempt: Attempt) -> Hashable:
+    """With the score, since programs that give the same answers may still differ in speed."""
+    first = attempt.first
+    return (first.outputs, first.score) if first and first.outputs else attempt.number
+
+
+def twinned(niches: dict[Hashable, int], attempt: Attempt) -> str | None:
+    twin = niches.get(niche(attempt))
+    return None if twin is None else f"its best has the same outputs as attempt {twin}"
+
+
+def is_worth_repair(state: State, attempt: Attempt, winners: Collection[Attempt]) -> bool:
+    """It crashed while trying something new, or while changing a winner. Each gets one chance."""
+    assignment = attempt.assignment
+    return (
+        attempt.verdict is not None
+        and attempt.verdict.kind == "crashed"
+        and not attempt.children
+        and assignment.operator not in ("repair", "simplify", "polish")
+        and assignment.lineage in state.alive
+        and assignment.parents[0] in (SEED, *(each.number for each in winners))
+    )
+
+
+def _shortfall(state: State, best: Attempt) -> str | None:
     objective, share = state.manifest.objective, state.manifest.search.prune_below
-    if not share or (benchmark := objective.benchmark) is None or benchmark <= 0:
+    score, benchmark = best.score, objective.benchmark
+    if not share or score is None or benchmark is None or benchmark <= 0:
         return None
     if objective.direction == "maximize" and score < share * benchmark:
         return f"its best, {score:.7g}, is under {share:g} of the benchmark"
     if objective.direction == "minimize" and score > benchmark / share:
         return f"its best, {score:.7g}, is over 1/{share:g} of the benchmark"
     return None
-
-
-def _crowding(state: State, survivors: list[Lineage]) -> str | None:
-    room = state.manifest.search.survivors
-    return f"not among the best {room}" if len(survivors) >= room else None

@@ -1,13 +1,25 @@
 """Search policies: pure functions from a run's state to its next assignments."""
 
 from harness.errors import UserError, suggestion
+from harness.manifest import Settings
 from harness.search.plan import Policy
-from harness.search.policies import generations
+from harness.search.policies import archive, custom, generations, greedy, independent
 
-POLICIES: dict[str, Policy] = {"generations": generations.plan}
+POLICIES: dict[str, Policy] = {
+    "generations": generations.plan,
+    "archive": archive.plan,
+    "greedy": greedy.plan,
+    "independent": independent.plan,
+}
+
+
+def policy_of(settings: Settings) -> Policy:
+    name = settings.manifest.search.policy
+    return custom.load(settings) if name.endswith(".py") or ".py:" in name else find_policy(name)
 
 
 def find_policy(name: str) -> Policy:
     if name.lower() not in POLICIES:
-        raise UserError("search.policy", f"there is no policy {name}", suggestion(name, POLICIES))
+        remedy = suggestion(name, [*POLICIES, "FILE.py"])
+        raise UserError("search.policy", f"there is no policy {name}", remedy)
     return POLICIES[name.lower()]

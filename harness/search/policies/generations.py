@@ -1,63 +1,102 @@
 """The default search: a population at a time, pruned between generations, polished at the end."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count, islice
 
 from harness.model import SEED
+from harness.search import closing
 from harness.search.plan import Draft, Plan
-from harness.search.selection import prune
+from harness.search.selection import is_worth_repair, prune
 from harness.search.state import Attempt, State
 
-_WINNERS_SHOWN = 3
+WINNERS_SHOWN = 3
 _STALL_GENERATIONS = 2
+Move = tuple[str, list[int]]  # An operator and its parents.
+
+
+@dataclass(frozen=True)
+class Field:
+    """Who is left after pruning."""
+
+    state: State
+    winners: list[Attempt]  # The survivors' best attempts.
+
+    @property
+    def champion(self) -> Attempt:
+        return champion(self.state, self.winners)
+
+
+def champion(state: State, winners: Sequence[Attempt]) -> Attempt:
+    """The first winner, or the seed while nothing alive has beaten it."""
+    return min([*winners[:1], state.seed], key=lambda each: each.rank or (float("inf"),))
 
 
 def plan(state: State, strategies: Sequence[str]) -> Plan:
+    return plan_generation(state, strategies, state.manifest.search.survivors, _variations, True)
+
+
+def plan_generation(
+    state: State,
+    strategies: Sequence[str],
+    survivors: int,
+    variations: Callable[[Field], Iterator[Move]],
+    restarts: bool,
+) -> Plan:
+    """Each survivor is improved, and `variations` fill the places that are left."""
     if state.pending:
         return Plan()
-    search, generation = state.manifest.search, state.generation + 1
-    survivors, pruned = prune(state)
-    winners = [each.best for each in survivors if each.best]
-    shown = [each.number for each in winners[:_WINNERS_SHOWN]]
+    generation = state.generation + 1
+    lineages, pruned = prune(state, survivors)
+    field = Field(state, [each.best for each in lineages if each.best])
+    shown = [each.number for each in field.winners[:WINNERS_SHOWN]]
+    phase = closing.phase(state, generation) if field.winners else "breed"
     dropped_in = [each for each in strategies if each not in state.strategy_uses and generation > 1]
     draft = Draft(state, [each for each in strategies if each not in dropped_in], generation)
-    room = max(1, search.population - len(dropped_in))
-    if winners and _is_polishing(state, generation):
-        _polish(draft, state, winners[0], room)
+    room = max(1, closing.room(state, phase) - len(dropped_in))
+    if phase == "polish":
+        for _ in range(room):
+            draft.polish(field.champion)
     else:
-        _breed(draft, state, winners, shown, room)
+        stall = state.generations_without_gain
+        # With room for one attempt only, starting afresh takes turns with improving.
+        afresh = restarts and stall >= _STALL_GENERATIONS and (room > 1 or stall % 2 == 0)
+        for lineage in lineages[: room - afresh]:
+            draft.improve(lineage, shown)
+        moves = _moves(field, phase, variations)
+        for operator, parents in islice(moves, room - afresh - len(draft.assignments)):
+            mates = parents if operator == "crossover" else []
+            draft.branch(operator, parents, list(dict.fromkeys([*mates, *shown])))
+        if afresh:
+            draft.branch("explore", [SEED], [])
     for strategy in dropped_in:
         draft.branch("explore", [SEED], shown, strategy)
     return Plan(draft.assignments, pruned)
 
 
-def _is_polishing(state: State, generation: int) -> bool:
-    last = state.manifest.budget.generations
-    return last is not None and generation > last - state.manifest.search.polish
+def _moves(
+    field: Field, phase: closing.Phase, variations: Callable[[Field], Iterator[Move]]
+) -> Iterator[Move]:
+    state = field.state
+    if phase == "simplify":
+        yield "simplify", [field.champion.number]
+    latest = state.generations.get(state.generation, ())
+    if broken := [each for each in latest if is_worth_repair(state, each, field.winners)]:
+        yield "repair", [broken[0].number]
+    yield from variations(field)
 
 
-def _polish(draft: Draft, state: State, winner: Attempt, room: int) -> None:
-    if state.best is state.seed:
-        winner = state.seed
-    else:
-        draft.extend(winner.assignment.lineage, "polish", [winner.number], [winner.number])
-    while len(draft.assignments) < room:
-        draft.branch("polish", [winner.number], [winner.number] if winner.number else [])
-
-
-def _breed(draft: Draft, state: State, winners: list[Attempt], shown: list[int], room: int) -> None:
-    stall = state.generations_without_gain
-    # With room for one attempt only, starting afresh takes turns with improving.
-    afresh = stall >= _STALL_GENERATIONS and (room > 1 or stall % 2 == 0)
-    for winner in winners[: room - afresh]:
-        draft.extend(winner.assignment.lineage, "improve", [winner.number], shown)
-    for turn in range(room - afresh - len(draft.assignments)):
+def _variations(field: Field) -> Iterator[Move]:
+    state, numbers = field.state, [each.number for each in field.winners]
+    for turn in count():
         kind = ("crossover", "fork", "explore")[(turn + state.generation - 1) % 3]
-        parents = [each.number for each in winners[turn // 3 % len(winners) :]] if winners else []
-        if kind == "explore" or not parents:
-            draft.branch("explore", [SEED], shown)
+        parents = numbers[turn // 3 % len(numbers) :] if numbers else []
+        if not parents:
+            # An earlier run's winner is worth building on, as well as replacing.
+            yield "improve" if state.settings.origin and turn % 2 == 0 else "explore", [SEED]
+        elif kind == "explore":
+            yield "explore", [SEED]
         elif kind == "crossover" and len(parents) > 1:
-            draft.branch("crossover", parents[:2], list(dict.fromkeys([*parents[:2], *shown])))
+            yield "crossover", parents[:2]
         else:
-            draft.branch("improve", parents[:1], shown)
-    if afresh:
-        draft.branch("explore", [SEED], [])
+            yield "improve", [field.champion.number if turn < 3 else parents[0]]

@@ -1,0 +1,163 @@
+"""`compare`."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+
+from harness.agents.registry import free_agent
+from harness.cli.common import emit, json_option, sandbox_option, set_option
+from harness.errors import Fault
+from harness.events import Event
+from harness.manifest import Manifest, Settings
+from harness.problem import find_problem, read_problem
+from harness.run.comparing import Arm, Comparison, arms_of
+from harness.run.launching import Options
+from harness.search import comparison
+from harness.store.runs import StoredRun
+from harness.ui import text, views
+
+_PLOTS = {"attempts": "attempts", "usd": "dollars"}
+
+
+@click.command()
+@click.argument("problem")
+@click.option("--policy", "policies", multiple=True, help="A search policy.")
+@click.option("--agent", "agents", multiple=True, help="An agent, as for start.")
+@click.option("--skills", multiple=True, metavar="DIR", help="Stands in for ./skills; or none.")
+@click.option("--vary", "varied", multiple=True, metavar="KEY=VALUE", help="Any other key.")
+@click.option("--seeds", type=click.IntRange(2, 1000), default=5, help="Runs of each arm: 5.")
+@click.option("--generations", type=int, help="Sets budget.generations.")
+@click.option("--population", type=int, help="Sets search.population.")
+@click.option("--jobs", type=click.IntRange(1, 4096), help="Attempts that run at once.")
+@click.option("--name", help="Names the runs. With the same name, a comparison goes on.")
+@set_option
+@sandbox_option
+@json_option
+def compare(
+    problem: str,
+    seeds: int,
+    generations: int | None,
+    population: int | None,
+    jobs: int | None,
+    name: str | None,
+    overrides: tuple[str, ...],
+    sandbox: bool | None,
+    as_json: bool,
+    **choices: tuple[str, ...],
+) -> None:
+    """Run policies, agents or skill sets on PROBLEM, each with the same budget and seeds.
+
+    Each combination of --policy, --agent, --skills and --vary is an arm. The budget is for each
+    run, so the whole costs that many times more.
+
+    \b
+    harness compare circle_packing --policy generations --policy independent
+    harness compare my_problem --agent claude --skills none --skills ./skills --seeds 3
+    """
+    folder, arms = find_problem(problem), arms_of(**choices)
+    shorthands = {"budget.generations": generations, "search.population": population}
+    overrides += tuple(f"{key}={value}" for key, value in shorthands.items() if value is not None)
+    manifest = read_problem(folder, overrides).manifest
+    agents = manifest.search.agents or (free_agent(manifest),)
+    trial = Comparison(folder, name, Options(agents, overrides, jobs, sandbox))
+    caps = [trial.most_usd(arm, trial.check(arm)) for arm in arms]
+    cost = "no cap on dollars" if None in caps else f"${seeds * sum(filter(None, caps)):g} at most"
+    _say(f"Comparison {trial.name}: {len(arms)} arms on {seeds} seeds, {cost}.")
+    if not choices["agents"]:
+        _say(f"No agent was given, so every arm uses {', '.join(agents)}. See --agent.")
+    first = manifest.search.seed
+    traces, runs = _run_all(trial, arms, range(first, first + seeds))
+    result = comparison.compare(traces, manifest.objective.sign)
+    for arm in result["arms"]:
+        arm["runs"] = runs[arm["arm"]]
+    result |= {"name": trial.name, "plots": _plot(result, manifest, trial.folder)}
+    emit(result, as_json, _as_text)
+
+
+def _run_all(
+    trial: Comparison, arms: list[Arm], seeds: range
+) -> tuple[dict[str, list[comparison.Trace]], dict[str, list[str]]]:
+    traces: dict[str, list[comparison.Trace]] = {arm.label: [] for arm in arms}
+    names: dict[str, list[str]] = {arm.label: [] for arm in arms}
+    audience = _Notices()
+    # The arms take turns, so that a model or a machine that drifts affects them alike.
+    for seed in seeds:
+        for index, arm in enumerate(arms, 1):
+            run = trial.run(index, arm, seed, audience.stage)
+            status, again = views.status(run), f"Repeat the command with --name {trial.name}"
+            if status["state"] == "interrupted":
+                _say(f"Interrupted. {again} to go on.")
+                sys.exit(130)
+            if status["state"] == "failed":
+                raise Fault(f"{run.name} failed: {status['stop_reason']}. {again} to go on.")
+            traces[arm.label].append(comparison.trace(run.state, status["best"]["score"]))
+            names[arm.label].append(run.name)
+            _say(f"{run.name} ({arm.label}): {text.number(status['best']['score'])}")
+    return traces, names
+
+
+class _Notices:
+    """Says what a run's user should know, once for all the runs."""
+
+    def __init__(self) -> None:
+        self._said: set[str] = set()
+
+    @contextmanager
+    def stage(self, run: StoredRun, settings: Settings) -> Iterator["_Notices"]:
+        yield self
+
+    def show(self, event: Event) -> None:
+        pass
+
+    def say(self, text: str) -> None:
+        if text not in self._said:
+            self._said.add(text)
+            _say(text)
+
+
+def _say(line: str) -> None:
+    click.echo(text.inert(line), err=True)
+
+
+def _plot(result: dict[str, Any], manifest: Manifest, folder: Path) -> dict[str, str]:
+    from harness.ui.charts import comparison_svg
+
+    objective, paths = manifest.objective, {}
+    folder.mkdir(parents=True, exist_ok=True)
+    for unit, title in _PLOTS.items():
+        if curves := {arm["arm"]: rows for arm in result["arms"] if (rows := arm[f"by_{unit}"])}:
+            svg = comparison_svg(curves, title, f"best {objective.metric}", objective.benchmark)
+            (path := folder / f"{unit}.svg").write_text(svg, encoding="utf-8")
+            paths[unit] = str(path)
+    return paths
+
+
+def _as_text(result: dict[str, Any]) -> str:
+    def span(bounds: tuple[float, float]) -> str:
+        return f"{bounds[0]:.6g} to {bounds[1]:.6g}"
+
+    rows = (
+        [arm["arm"], f"{arm['mean']:.7g}", span(arm["interval"]), f"{arm['attempts']:.4g}"]
+        + [text.spend(arm["usd"], None)]
+        for arm in result["arms"]
+    )
+    lines = [
+        text.table(["arm", "mean best", "95% interval", "attempts", "cost of a run"], rows),
+        "",
+    ]
+    for each in result["differences"]:
+        pair, gap = (
+            (each["leader"], each["arm"]),
+            f"{each['behind']:.4g} ({span(each['interval'])})",
+        )
+        lines.append(
+            f"The difference between {pair[0]} and {pair[1]} is within the noise: {gap}."
+            if each["within_noise"]
+            else f"{pair[0]} beats {pair[1]} beyond the noise, by {gap}."
+        )
+    lines += [f"Plot against {_PLOTS[unit]}: {path}" for unit, path in result["plots"].items()]
+    return "\n".join(lines)
