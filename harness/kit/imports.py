@@ -1,0 +1,61 @@
+"""Keeps solver libraries from a candidate, where one would do the whole job."""
+
+# The candidate's process imports this. Any module that it has not loaded yet could be shadowed.
+from __future__ import annotations
+
+import os
+import site
+import sys
+from collections.abc import Sequence
+from importlib.machinery import PathFinder
+
+from harness.sandbox import kernel, landlock
+from harness.sandbox.launch import Policy
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from harness import Candidate
+
+Names = tuple[str, ...]
+
+
+def allow_only(candidate: Candidate, packages: Sequence[str] = ("numpy", "scipy")) -> None:
+    """Leaves the standard library and these packages. Call it first, and after each `restart`.
+
+    `workspace.editable` must not admit a module named `harness`, which would replace this one.
+    """
+    from harness.sandbox import system
+
+    listed = [*site.getsitepackages([sys.prefix, sys.base_prefix]), site.getusersitepackages()]
+    folders = system.real(filter(os.path.isdir, listed))
+    kept = [
+        entry.path
+        for folder in folders
+        for entry in os.scandir(folder)
+        # With numpy go numpy.libs and numpy-2.0.dist-info.
+        if entry.name.partition(".")[0].partition("-")[0] in packages
+    ]
+    candidate.call(f"{__name__}:_fence", tuple(packages), (*system.readable(), *kept), folders)
+
+
+def _fence(packages: Names, readable: Names, folders: Names) -> None:
+    """Runs in the candidate's process, before any of its code."""
+    sys.meta_path.insert(0, _Refusal(packages, folders))
+    # The finder only explains. This holds even if the finder is removed, or Python started anew.
+    if landlock.abi():
+        kernel.drop_privileges()
+        readable += tuple(map(os.path.realpath, os.listdir()))  # `workspace.data` is linked here.
+        writable = (os.getcwd(), os.environ["TMPDIR"], "/dev/shm")
+        landlock.enter(landlock.build(Policy(readable, writable, folders, network=False)))
+
+
+class _Refusal:
+    def __init__(self, packages: Names, folders: Names) -> None:
+        self.packages, self.folders = packages, folders
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if path or name in self.packages or name in sys.stdlib_module_names:
+            return
+        if PathFinder.find_spec(name, self.folders) and not PathFinder.find_spec(name, ["."]):
+            allowed = ", ".join(["the standard library", *self.packages])
+            raise ModuleNotFoundError(f"{name} is not allowed, only {allowed}", name=name)
