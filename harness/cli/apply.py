@@ -60,12 +60,12 @@ def _described(done: Exported, best: str) -> str:
     lines += [f"  {name} was not written: {why}" for name, why in done.skipped.items()]
     if paths := done.uncommitted_included:
         lines.append(
-            f"Attempts build on your uncommitted edits to {_some(paths)}, so their branches hold "
+            f"Attempts build on your uncommitted edits to {some(paths)}, so their branches hold "
             "those as a commit of its own. Stash them before you merge, or use: harness apply"
         )
     if paths := done.uncommitted_left_out:
         lines.append(
-            f"Scores were measured with your uncommitted edits to {_some(paths)}. "
+            f"Scores were measured with your uncommitted edits to {some(paths)}. "
             "No branch holds those; they stay in your folder."
         )
     if done.branches.get(best):
@@ -75,5 +75,5 @@ def _described(done: Exported, best: str) -> str:
     return "\n".join(lines)
 
 
-def _some(paths: list[str]) -> str:
+def some(paths: list[str]) -> str:
     return ", ".join(paths[:5]) + (f" and {len(paths) - 5} more" if paths[5:] else "")

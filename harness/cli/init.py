@@ -1,0 +1,96 @@
+"""`init` and `schema`."""
+
+import shlex
+from pathlib import Path
+from typing import Any
+
+import click
+
+from harness.cli.apply import some
+from harness.cli.common import emit, json_option, sandbox_option
+from harness.manifest.schema import json_schema
+from harness.scaffold import starting
+from harness.scaffold.recipe import Recipe
+
+_SHORTEST_SECONDS = 0.002
+
+
+@click.command()
+@click.argument("sources", metavar="[FILE.py:FUNCTION] [PATH]...", nargs=-1)
+@click.option(
+    "--to", default="problem", show_default=True, type=Path, help="The new problem's folder."
+)
+@click.option(
+    "--template",
+    type=click.Choice(["construction", "heuristic", "speedup"], case_sensitive=False),
+    help="The kind of problem. By itself, it writes an example to edit.",
+)
+@click.option(
+    "--input", metavar="PYTHON", help="The function's arguments. They may use rng, a random.Random."
+)
+@click.option("--score", metavar="FILE.py:FUNCTION", help="Gets the answer, then the arguments.")
+@click.option(
+    "--direction",
+    type=click.Choice(["maximize", "minimize"], case_sensitive=False),
+    help="For --score or --figure.",
+)
+@click.option("--test", metavar="COMMAND", help="It must exit with 0.")
+@click.option("--benchmark", metavar="COMMAND", help="It does fixed work, and is timed.")
+@click.option("--build", metavar="COMMAND", help="It runs before each of those, untimed.")
+@click.option("--same-output", is_flag=True, help="The benchmark must print what it prints now.")
+@click.option("--figure", metavar="REGEX", help="Score a number that the benchmark prints instead.")
+@click.option("--python", metavar="PATH", help="By default, the project's .venv if it has one.")
+@click.option("--require", multiple=True, metavar="PACKAGE", help="Or a requirements file.")
+@click.option("--untried", is_flag=True, help="Write the problem without scoring its seed.")
+@sandbox_option
+@json_option
+def init(to: Path, untried: bool, sandbox: bool | None, as_json: bool, **given: Any) -> None:
+    """Make a problem from your own code. Agents may change the files and folders that you name:
+    by default, all source but tests and benchmarks.
+
+    \b
+    harness init pkg/slow.py:count --input "rng.choices(range(99), k=5000)"
+    harness init --test "pytest -q" --benchmark "python bench.py"
+    harness init route.py:solve --input 40 --score route.py:length --direction minimize
+    harness init --template heuristic
+    """
+    draft, seed = starting.init(Recipe(**given), to.resolve(), not untried, sandbox is not False)
+    result = {
+        "problem": str(draft.folder),
+        "template": draft.recipe.kind,
+        "seed": str(draft.root),
+        "files": len(draft.seed),
+        "editable": draft.editable,
+        "isolated": not draft.recipe.benchmark,
+        "seed_score": seed and seed.score,
+        "metrics": seed.metrics if seed else {},
+    }
+    emit(result, as_json, lambda result: _described(result, to))
+
+
+def _described(result: dict[str, Any], to: Path) -> str:
+    lines = [
+        f"Wrote {to}. Add what you know of the task to {to / 'problem.md'}.",
+        f"Agents will see the {result['files']} files of {result['seed']}, "
+        f"and may change {some(result['editable'])}.",
+    ]
+    if seconds := result["metrics"].get("reference_seconds"):
+        lines.append(f"Today it takes {seconds:.3g} s. The score is the speed-up over that.")
+        if seconds < _SHORTEST_SECONDS:
+            lines.append("That is so short that the cost of a call hides gains: enlarge the input.")
+    elif result["seed_score"] is not None:
+        lines.append(f"Today it scores {result['seed_score']:.10g}.")
+    if not result["isolated"]:
+        lines.append("Tests run in one process with the code, which could fool them: read the winner.")
+    return "\n".join([*lines, f"Next: harness start {shlex.quote(str(to))}"])
+
+
+@click.command()
+@json_option
+def schema(as_json: bool) -> None:
+    """Print the JSON Schema of problem.yaml, with which an editor completes and checks keys.
+
+    \b
+    harness schema > problem.schema.json
+    """
+    click.echo(json_schema(), nl=False)

@@ -1,0 +1,175 @@
+"""What the user told `init`, checked, and with every path made relative to the seed."""
+
+import ast
+import os
+import re
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.errors import UserError, suggestion
+from harness.problem.checkout import repository_of
+
+
+@dataclass(frozen=True)
+class Recipe:
+    sources: Sequence[str] = ()
+    template: str | None = None
+    input: str | None = None
+    score: str | None = None
+    direction: str | None = None
+    test: str | None = None
+    benchmark: str | None = None
+    build: str | None = None
+    figure: str | None = None
+    same_output: bool = False
+    python: str | None = None
+    require: Sequence[str] = ()
+
+    @property
+    def function(self) -> str | None:
+        return next(filter(None, (split_target(each)[1] for each in self.sources)), None)
+
+    @property
+    def kind(self) -> str:
+        if self.template or not self.score:
+            return self.template or "speedup"
+        return "heuristic" if "rng" in self.input_names else "construction"
+
+    @property
+    def input_names(self) -> set[str]:
+        try:
+            tree = ast.parse(self.arguments)
+        except (SyntaxError, ValueError):
+            remedy = 'Write the arguments as in a call, such as "rng.sample(range(999), 500), 3"'
+            raise UserError("--input", "it is not a list of Python values", remedy) from None
+        return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+
+    @property
+    def arguments(self) -> str:
+        """As the source of a tuple."""
+        return f"({self.input.strip().rstrip(',')},)" if self.input else "()"
+
+    def check(self) -> None:
+        has_function, is_timed = bool(self.function), self.kind == "speedup"
+        is_fresh = "rng" in self.input_names
+        rules = [
+            (
+                has_function and (len(self.sources) > 1 and not split_target(self.sources[0])[1]),
+                "FILE:FUNCTION is not the first source",
+                "Put it first",
+            ),
+            (
+                bool(self.benchmark) and not self.test,
+                "with only a benchmark, a program that does nothing would win",
+                "Add --test COMMAND",
+            ),
+            (
+                bool(self.benchmark and (self.input or self.score or not is_timed)),
+                "there are two ways to score",
+                "Give either --benchmark, or --input and --score",
+            ),
+            (
+                not self.benchmark and not has_function,
+                "there is nothing to score",
+                "Name a FILE.py:FUNCTION, or give --test and --benchmark",
+            ),
+            (
+                not self.benchmark and bool(self.build or self.figure or self.same_output),
+                "--build, --figure and --same-output are about a benchmark",
+                "Add --benchmark COMMAND",
+            ),
+            (
+                is_timed == bool(self.score),
+                f"a {self.kind} takes {'no' if is_timed else 'a'} scoring function",
+                "Drop --score" if is_timed else "Add --score FILE.py:FUNCTION",
+            ),
+            (
+                bool(self.score or self.figure) != bool(self.direction),
+                "--direction goes with --score or --figure, and is never guessed",
+                "Drop it" if self.direction else "Add --direction maximize or minimize",
+            ),
+            (
+                not self.benchmark and self.kind != "construction" and not is_fresh,
+                "the function needs fresh arguments, or a stored answer would win",
+                'Draw them from rng, a random.Random: --input "rng.sample(range(9999), 2000)"',
+            ),
+            (
+                bool(self.figure) and _groups(self.figure or "") != 1,
+                "--figure is not a regular expression with one group",
+                "Write it like 'took (\\S+) s'",
+            ),
+            (
+                bool(_SELF_TIMING.search(self.benchmark or "")) and not self.figure,
+                "this benchmark repeats for a set time, so a faster program would not end it sooner",
+                "Give one that does fixed work, or read its result with --figure",
+            ),
+        ]
+        for is_broken, cause, remedy in rules:
+            if is_broken:
+                raise UserError("init", cause, remedy)
+
+
+_SELF_TIMING = re.compile(r"-m timeit(?!.* -n)|--benchmark-|hyperfine|cargo bench|go test.* -bench|asv ")
+
+
+def _groups(pattern: str) -> int:
+    try:
+        return re.compile(pattern).groups
+    except re.error:
+        return 0
+
+
+def split_target(source: str) -> tuple[Path, str | None]:
+    path, colon, name = source.rpartition(":")
+    if not colon or os.path.exists(source):
+        return Path(source).expanduser().resolve(), None
+    return Path(path).expanduser().resolve(), name
+
+
+def checked_target(source: str) -> tuple[Path, str | None]:
+    path, name = split_target(source)
+    if not path.exists():
+        raise UserError(path, "there is no such file or folder", "Check the path")
+    if name is not None:
+        try:
+            body = ast.parse(path.read_bytes()).body if path.suffix == ".py" else None
+        except SyntaxError:
+            return path, name  # It may be for a newer Python. Scoring the seed will tell.
+        if body is None:
+            raise UserError(path, "it is not a Python file", "Give --test and --benchmark instead")
+        known = {
+            each.name if isinstance(each, ast.FunctionDef | ast.ClassDef) else each.id
+            for statement in body
+            for each in ast.walk(statement)
+            if isinstance(each, ast.FunctionDef | ast.ClassDef)
+            or (isinstance(statement, ast.Assign) and isinstance(each, ast.Name))
+        }
+        if name.partition(".")[0] not in known:
+            raise UserError(path, f"it defines no {name}", suggestion(name, known))
+    return path, name
+
+
+def project_root(first: Path, has_commands: bool) -> Path:
+    """The current folder if the project is there, since the commands were typed for it."""
+    folder, cwd = first if first.is_dir() else first.parent, Path.cwd()
+    top = repository_of(folder)
+    if folder.is_relative_to(cwd) and (cwd.is_relative_to(top) if top else has_commands):
+        root = cwd
+    else:
+        root = top or folder
+    while not has_commands and root != top and (root / "__init__.py").exists():
+        root = root.parent
+    if Path.home().resolve().is_relative_to(root):
+        remedy = "Move the code into a folder of its own"
+        raise UserError(root, "agents would be shown all of this folder", remedy)
+    return root
+
+
+def project_python(root: Path) -> Path | None:
+    """The project's own environment, unless it is the one that runs now."""
+    for prefix in filter(None, (root / ".venv", root / "venv", os.environ.get("VIRTUAL_ENV"))):
+        if (python := Path(prefix, "bin/python")).exists():
+            return None if Path(prefix).samefile(sys.prefix) else python
+    return None
