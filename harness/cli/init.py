@@ -71,7 +71,7 @@ def init(to: Path, untried: bool, sandbox: bool | None, as_json: bool, **given: 
 def _described(result: dict[str, Any], to: Path) -> str:
     lines = [
         f"Wrote {to}. Add what you know of the task to {to / 'problem.md'}.",
-        f"Agents will see the {result['files']} files of {result['seed']}, "
+        f"Agents will see {result['seed']} (files: {result['files']}), "
         f"and may change {some(result['editable'])}.",
     ]
     if seconds := result["metrics"].get("reference_seconds"):
@@ -81,7 +81,9 @@ def _described(result: dict[str, Any], to: Path) -> str:
     elif result["seed_score"] is not None:
         lines.append(f"Today it scores {result['seed_score']:.10g}.")
     if not result["isolated"]:
-        lines.append("Tests run in one process with the code, which could fool them: read the winner.")
+        lines.append(
+            "Tests run in one process with the code, which could fool them: read the winner."
+        )
     return "\n".join([*lines, f"Next: harness start {shlex.quote(str(to))}"])
 
 

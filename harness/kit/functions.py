@@ -63,7 +63,9 @@ def close(answer: Any, expected: Any, tolerance: float) -> bool:
         if answer.dtype != expected.dtype or expected.dtype.kind not in "fc":
             return answer.dtype == expected.dtype and equal(answer, expected)
         return bool(numpy.allclose(answer, expected, rtol=tolerance, atol=0, equal_nan=True))
-    answer, expected = (each if getattr(each, "ndim", 0) else _plain(each) for each in (answer, expected))
+    answer, expected = (
+        each if getattr(each, "ndim", 0) else _plain(each) for each in (answer, expected)
+    )
     if type(answer) is not type(expected):
         return False
     if isinstance(expected, dict):

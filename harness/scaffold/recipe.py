@@ -102,7 +102,7 @@ class Recipe:
             ),
             (
                 bool(_SELF_TIMING.search(self.benchmark or "")) and not self.figure,
-                "this benchmark repeats for a set time, so a faster program would not end it sooner",
+                "this benchmark repeats for a set time, however fast the program is",
                 "Give one that does fixed work, or read its result with --figure",
             ),
         ]
@@ -111,7 +111,9 @@ class Recipe:
                 raise UserError("init", cause, remedy)
 
 
-_SELF_TIMING = re.compile(r"-m timeit(?!.* -n)|--benchmark-|hyperfine|cargo bench|go test.* -bench|asv ")
+_SELF_TIMING = re.compile(
+    r"-m timeit(?!.* -n)|--benchmark-|hyperfine|cargo bench|go test.* -bench|asv "
+)
 
 
 def _groups(pattern: str) -> int:
@@ -169,7 +171,8 @@ def project_root(first: Path, has_commands: bool) -> Path:
 
 def project_python(root: Path) -> Path | None:
     """The project's own environment, unless it is the one that runs now."""
-    for prefix in filter(None, (root / ".venv", root / "venv", os.environ.get("VIRTUAL_ENV"))):
-        if (python := Path(prefix, "bin/python")).exists():
-            return None if Path(prefix).samefile(sys.prefix) else python
+    active = Path(os.environ.get("VIRTUAL_ENV") or sys.prefix)
+    for prefix in (root / ".venv", root / "venv", active):
+        if (python := prefix / "bin/python").exists():
+            return None if prefix.samefile(sys.prefix) else python
     return None

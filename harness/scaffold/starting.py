@@ -3,6 +3,7 @@
 import math
 import os
 import secrets
+import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -39,7 +40,9 @@ class Draft:
 
     def write(self) -> None:
         recipe = self.recipe
-        python = Path(recipe.python).absolute() if recipe.python else project_python(self.root)
+        python = project_python(self.root)
+        if recipe.python:
+            python = Path(shutil.which(recipe.python) or recipe.python).absolute()
         is_timed = recipe.kind == "speedup" and not recipe.figure
         splits = ["train", "validation", "holdout"] if recipe.kind == "heuristic" else None
         sections: dict[str, dict[str, Any]] = {
@@ -82,7 +85,9 @@ def init(recipe: Recipe, folder: Path, tried: bool, confined: bool) -> tuple[Dra
         draft = _draft(_example(recipe.template, folder) if is_example else recipe, folder)
         if not is_example:
             render(folder, STATEMENT, STATEMENT, **vars(draft))
-        if draft.recipe.kind == "heuristic":  # Seeds derive from hidden data, so none can be foreseen.
+        if (
+            draft.recipe.kind == "heuristic"
+        ):  # Seeds derive from hidden data, so none can be foreseen.
             write_files(folder, {"hidden/salt.txt": File(f"{secrets.token_hex()}\n".encode())})
         seed = _try(draft, confined) if tried else None
         draft.seconds = max(60, 10 * math.ceil(seed.seconds / 2)) if seed else 300

@@ -56,7 +56,7 @@ def write_manifest(folder: Path, sections: dict[str, dict[str, Any]]) -> None:
     }
     keys = {name: section for name, section in given.items() if section}
     body = yaml.safe_dump(keys, sort_keys=False, allow_unicode=True)
-    render(folder, MANIFEST, MANIFEST, schema=_SCHEMA, body=body)
+    render(folder, MANIFEST, MANIFEST, schema=_SCHEMA, body=body.rstrip())
     (folder / _SCHEMA).write_text(json_schema())
 
 
