@@ -19,8 +19,8 @@ from harness.run.resuming import resumption
 from harness.run.site import proven_sandbox
 from harness.sandbox.owner import Sandbox
 from harness.search import memory
-from harness.search.policies import find_policy
-from harness.skills import read_skills
+from harness.search.policies import policy_of
+from harness.skills import Skills, read_skills
 from harness.store import address
 from harness.store.runs import StoredRun, create_run, open_run
 
@@ -49,10 +49,10 @@ def start(
 ) -> StoredRun:
     problem = as_read = read_problem(folder, options.overrides)
     manifest, origin, notes = problem.manifest, None, ""
+    skills = read_skills(cwd := Path(options.cwd or os.getcwd()), folder)
     if options.origin:
-        origin, seed, notes = _inheritance(options.origin)
+        origin, seed, notes = _inheritance(options.origin, skills)
         problem = replace(problem, seed=seed)
-    read_skills(cwd := Path(options.cwd or os.getcwd()), folder)
     settings = Settings(
         manifest=manifest,
         overrides=tuple(options.overrides),
@@ -114,7 +114,7 @@ def _cluster(given: str | None, before: str | None) -> str | None:
     return None if given == "none" else given or before
 
 
-def _inheritance(origin: str) -> tuple[str, Files, str]:
+def _inheritance(origin: str, skills: Skills) -> tuple[str, Files, str]:
     """The attempt's full name, its program, and its run's notes."""
     name, _, number = origin.partition(":")
     if number and not number.isdecimal():
@@ -122,12 +122,12 @@ def _inheritance(origin: str) -> tuple[str, Files, str]:
     run = open_run(name)
     attempt = run.attempt(int(number)) if number else run.state.best or run.state.seed
     program = overlay(run.seed, run.changes(attempt.number))
-    return f"{run.name}:{attempt.number}", program, memory.notes(run.state)
+    return f"{run.name}:{attempt.number}", program, memory.distil(run.state, skills)
 
 
 def _check(settings: Settings) -> list[str]:
     """Refuses what cannot run, and gives what the user should know before the first session."""
-    find_policy(settings.manifest.search.policy)
+    policy_of(settings)
     notices = [
         f"Agent {name}: {find_agent(name, settings.manifest).check()}."
         for name in settings.every_agent
