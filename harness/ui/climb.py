@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
+from harness.model import SEED
 from harness.search.state import Attempt, State
-from harness.ui import charts, records
+from harness.ui import charts, records, text
 from harness.ui.charts import Point, Series
 
 
@@ -22,8 +23,7 @@ def climbs(state: State) -> list[Chart]:
         return [Chart(name, remark=remark) for name in ("Attempts", "Time", "Dollars")]
     floor = _floor(state, scored)
     shown = [each for each in scored if _merit(state, each.score) >= floor]
-    hidden = len(scored) - len(shown)
-    remark = f"Off the scale: the worst {hidden:,} of {len(scored):,} scores." * bool(hidden)
+    remark = _remark(state, [each for each in scored if _merit(state, each.score) < floor])
     unit, seconds = ("hours", 3600) if state.elapsed > 7200 else ("minutes", 60)
     unit, seconds = (unit, seconds) if state.elapsed > 180 else ("seconds", 1)
     numbers = [each.number for each in shown]
@@ -34,6 +34,15 @@ def climbs(state: State) -> list[Chart]:
         Chart("Time", _draw(state, shown, times, state.elapsed / seconds, unit), remark),
         _by_dollars(state, shown, remark),
     ]
+
+
+def _remark(state: State, hidden: list[Attempt]) -> str:
+    others = sum(each.number != SEED for each in hidden)
+    names = ["the seed"] * (len(hidden) - others) + [text.count(others, "attempt")] * bool(others)
+    remark = f"Off the scale: {' and '.join(names)}. " * bool(hidden)
+    return remark + "Scores are noisy, so the line holds luck." * bool(
+        state.best and state.best.is_noisy
+    )
 
 
 def _by_dollars(state: State, shown: list[Attempt], remark: str) -> Chart:

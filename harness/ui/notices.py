@@ -44,16 +44,12 @@ def weaker_guarantees(state: State) -> list[str]:
             "This run has no sandbox (--sandbox none): agents and candidates can reach the "
             "evaluator and its hidden data."
         )
-    if not is_isolated(state):
+    if not state.manifest.evaluator.isolated:
         found.append(
             "Weaker guarantee: the candidate runs inside the code that checks it, so it could "
             "fake its score. Read the winner before you trust it."
         )
     return found
-
-
-def is_isolated(state: State) -> bool:
-    return bool(getattr(state.manifest.evaluator, "isolated", True))
 
 
 def limit_hits(state: State) -> Counter[str]:

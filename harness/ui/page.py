@@ -11,6 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from harness.model import SEED, shorten
+from harness.search.state import State
 from harness.store.runs import StoredRun
 from harness.ui import artifacts, excerpts, terminal, text, views
 from harness.ui.climb import climbs
@@ -50,6 +51,7 @@ def _overview(run: StoredRun, everything: bool) -> dict[str, Any]:
     return {
         "status": status,
         "problem": Path(status["problem"]).name,
+        "agents": [_agent_label(state, each) for each in status["agents"]],
         "budget": state.manifest.budget,
         "verdicts": excerpts.verdict_counts(state),
         "charts": climbs(state),
@@ -64,6 +66,12 @@ def _overview(run: StoredRun, everything: bool) -> dict[str, Any]:
         "grid": None,
         "front": None,
     }
+
+
+def _agent_label(state: State, agent: str) -> str:
+    config = state.manifest.agents.get(agent)
+    is_free = config.model_free if config else agent == "tuner"
+    return text.one_line(agent, 40) + " (no language model)" * is_free
 
 
 def _page(overview: dict[str, Any], **values: Any) -> str:

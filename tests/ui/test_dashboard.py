@@ -1,0 +1,148 @@
+import http.client
+import re
+import socket
+from urllib.parse import urlsplit
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.ui.conftest import MARKUP
+
+
+def fetch(url, path, method="GET", body=None, **headers):
+    connection = http.client.HTTPConnection(urlsplit(url).netloc, timeout=60)
+    form = {"Content-Type": "application/x-www-form-urlencoded"}
+    connection.request(method, path, body, form | headers)
+    reply = connection.getresponse()
+    return reply.status, reply.read().decode()
+
+
+@pytest.fixture(params=["dashboard", "report"])
+def opened(request, eventful, page, serve, tmp_path):
+    if request.param == "dashboard":
+        page.goto(serve(eventful))
+    else:
+        eventful.json("report", "--to", tmp_path / "run.html")
+        page.goto((tmp_path / "run.html").as_uri())
+    return page
+
+
+def test_the_page_shows_the_run_and_hostile_text_stays_text(opened):
+    page, detail = opened, opened.get_by_role("dialog")
+    expect(page.locator("#figures")).to_contain_text(re.compile(r"Best\s+39.*at least \$", re.S))
+    expect(page.locator("#notices")).to_contain_text("harness verify lively")
+    expect(page.locator("#splits")).to_contain_text(re.compile(r"best\s+40\s+39\s+-1\s+37\s+-3"))
+    expect(page.locator("#agents")).to_contain_text("cost unknown")
+    for axis in ("Time", "Dollars", "Attempts"):
+        page.get_by_role("radio", name=axis).check()
+        chart = page.get_by_role("img", name=f"Best score against {axis}")
+        expect(chart.locator(".benchmark path")).to_be_visible()
+
+    chart.locator("[data-attempt='4']").click()
+
+    expect(detail.get_by_role("heading").first).to_contain_text("Attempt 4")
+    expect(detail.locator("img")).to_have_js_property("naturalWidth", 40)
+    for tab in ("Diff", "Prompt", "Transcript", "Verdict"):
+        detail.get_by_role("radio", name=tab).check()
+        expect(detail.locator(".pane:visible")).to_contain_text("hacked=1")
+    page.keyboard.press("k")
+    expect(detail.locator(".notice")).to_contain_text(MARKUP)
+    assert page.evaluate("window.hacked") is None
+    assert page.locator("script").count() == 1 and page.locator("[onerror]").count() == 0
+    assert not re.search("[\x1b\x9b\u202e]", page.content())
+
+
+def test_the_page_works_by_keyboard_and_in_the_dark(opened):
+    page, detail = opened, opened.get_by_role("dialog")
+
+    def ground():
+        return page.evaluate("getComputedStyle(document.body).backgroundColor")
+
+    def tab_to(selector):
+        for _ in range(60):
+            page.keyboard.press("Tab")
+            if page.locator(f"{selector}:focus").count():
+                return
+        pytest.fail(f"Tab never reached {selector}")
+
+    light = ground()
+    page.emulate_media(color_scheme="dark")
+    assert ground() != light
+    tab_to("#theme")
+    page.keyboard.press("Enter")
+    assert ground() == light
+
+    tab_to("#lineages a")
+    page.keyboard.press("Enter")
+    expect(detail).to_contain_text("Attempt 1")
+    page.keyboard.press("ArrowRight")
+    page.keyboard.press("j")
+    expect(detail.locator(".diff:visible")).to_contain_text("+def solve(): return 20")
+    page.keyboard.press("Escape")
+    expect(detail).to_be_hidden()
+    expect(page.locator("#lineages a").first).to_be_focused()
+
+    tab_to("#go input")
+    page.keyboard.type("99\n")
+    expect(page.get_by_role("status")).to_contain_text("attempt 99")
+
+
+def test_a_live_run_is_followed_and_steered(harness, toy, gated, page, serve):
+    run = harness.spawn("start", toy, "--jobs", 1)
+    harness.read_until(run, "attempt 3 started")
+    lineage = harness.json("lineages")[0]["lineage"]
+    page.goto(serve(harness))
+    expect(page.locator("#figures")).to_contain_text("1 at work")
+
+    page.get_by_label("Words for every later prompt").fill("Think <b>big</b>")
+    page.keyboard.press("Enter")
+    expect(page.locator("#said")).to_have_text("Think <b>big</b>")
+    page.get_by_role("button", name=f"Prune {lineage}").click()
+    expect(page.locator("#lineages")).to_contain_text("the user pruned it")
+    expect(page.get_by_role("button", name=f"Revive {lineage}")).to_be_focused()
+    page.on("dialog", lambda question: question.accept())
+    page.get_by_role("button", name="Stop").click()
+    expect(page.get_by_role("heading", level=1)).to_contain_text("stopping")
+    gated()
+
+    expect(page.locator("#figures .lead strong")).to_have_text("30")
+    run.communicate()
+    expect(page.get_by_role("heading", level=1)).to_contain_text(harness.json("status")["state"])
+    harness("resume", "--generations", 2)
+    assert "Think <b>big</b>" in harness.json("show", "4")["prompt"]
+    harness.processes[2].kill()
+    expect(page.get_by_role("alert")).to_contain_text("out of date")
+
+
+def test_nothing_is_served_without_the_token_or_under_another_name(eventful, serve):
+    url = serve(eventful)
+    token = urlsplit(url).query
+
+    assert urlsplit(url).hostname == "127.0.0.1"
+    for path in ("/", "/attempts/1"):
+        assert fetch(url, f"{path}?{token}")[0] == 200
+        assert fetch(url, f"{path}?{token}", Host="localhost:1")[0] == 200
+        assert fetch(url, f"{path}?{token}", Host="rebound.example")[0] == 400
+        for query in ("", "?token=", "?token=%C3%A9", f"?{token}x", "?ticket="):
+            assert fetch(url, path + query)[0] == 403
+    assert fetch(url, "/steer", "POST", "action=say&text=hello")[0] == 403
+    status, words = fetch(url, f"/steer?{token}", "POST", "action=prune&lineage=none")
+    assert status == 400 and "there is no lineage none" in words
+    assert "hello" not in eventful("logs").stdout
+
+
+def test_the_browser_is_given_an_address_that_works_once(eventful, tmp_path, eventually):
+    told = tmp_path / "told"
+    server = eventful.spawn("ui", "--open", env={"BROWSER": f"sh -c 'echo \"$0\" > {told}' %s"})
+    try:
+        url = eventually(lambda: told.exists() and told.read_text().strip())
+        assert "token" not in url
+        assert [fetch(url, f"/?{urlsplit(url).query}")[0] for _ in range(2)] == [302, 403]
+    finally:
+        server.kill()
+
+
+def test_a_port_in_use_is_named(eventful):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        done = eventful("ui", "--port", port := taken.getsockname()[1])
+    assert done.returncode == 2 and f"--port {port}" in done.stderr
