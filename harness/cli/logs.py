@@ -9,7 +9,7 @@ import click
 
 from harness import events
 from harness.cli.common import json_option, run_argument
-from harness.store.runs import StoredRun, open_run
+from harness.store.runs import StoredRun, find_run
 from harness.ui import text
 from harness.ui.progress import Narrator
 
@@ -27,7 +27,7 @@ def logs(run: str | None, follow: bool, as_json: bool) -> None:
     harness logs --follow
     """
     entries = []
-    for at, line in _story(StoredRun(open_run(run).name), follow):
+    for at, line in _story(find_run(run), follow):
         if as_json:
             entries.append({"time": at, "line": line})
         if follow or not as_json:

@@ -26,8 +26,9 @@ def _page(value: Any, as_json: bool, as_lines: Callable[[Any], Iterable[str]]) -
 @click.command()
 @run_argument
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV, with a column for each metric.")
+@click.option("--pareto", is_flag=True, help="List only the front of objective.pareto, best first.")
 @json_option
-def attempts(run: str | None, as_csv: bool, as_json: bool) -> None:
+def attempts(run: str | None, pareto: bool, as_csv: bool, as_json: bool) -> None:
     """List the attempts of RUN, by default the latest.
 
     \b
@@ -36,11 +37,16 @@ def attempts(run: str | None, as_csv: bool, as_json: bool) -> None:
     """
     if as_csv and as_json:
         raise click.UsageError("Give --csv or --json, not both.")
-    found = views.attempts(open_run(run))
+    state = (stored := open_run(run)).state
+    if pareto and not state.manifest.objective.pareto:
+        remedy = "Set it in the manifest, such as  pareto: {size: minimize}"
+        raise UserError(stored.name, "the run has no objective.pareto", remedy)
+    found = views.pareto(state) if pareto else views.attempts(stored)
+    metrics = list(state.manifest.objective.pareto) if pareto else []
     if as_csv:
         write_csv(found, sys.stdout)
     else:
-        _page(found, as_json, listings.attempts)
+        _page(found, as_json, lambda _: listings.attempts(found, metrics))
 
 
 @click.command()

@@ -55,6 +55,7 @@ def draw(
         x_value_formatter=lambda x: "" if whole_x and x % 1 else number(x),
         min_scale=3,
         max_scale=8,
+        y_labels_major_every=1,
         margin=12,
         margin_right=24,
         truncate_label=-1,

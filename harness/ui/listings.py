@@ -7,14 +7,19 @@ from harness.ui.terminal import paint, paint_diff, tone
 from harness.ui.views import View
 
 
-def attempts(views: list[View]) -> Iterator[str]:
+def attempts(views: list[View], metrics: list[str]) -> Iterator[str]:
     keys = ("attempt", "generation", "lineage", "operator", "verdict")
-    rows = ([*(each[key] for key in keys), text.number(each["score"])] for each in views)
-    header, *padded = text.columns([(*keys, "score"), *rows])
+
+    def cells(view: View) -> list[object]:
+        figures = (view["score"], *map(view["metrics"].get, metrics))
+        return [*(view[key] for key in keys), *map(text.number, figures)]
+
+    header, *padded = text.columns([(*keys, "score", *metrics), *map(cells, views)])
     yield "  ".join([*header, "reason or summary"])
-    for each, (*start, verdict, score) in zip(views, padded):
-        words = text.one_line(each["reason"] or each["summary"], 80)
-        yield "  ".join([*start, paint(verdict, tone(each["verdict"])), score, words]).rstrip()
+    verdict = keys.index("verdict")
+    for each, row in zip(views, padded):
+        row[verdict] = paint(row[verdict], tone(each["verdict"]))
+        yield "  ".join([*row, text.one_line(each["reason"] or each["summary"], 80)]).rstrip()
 
 
 def lineages(views: list[View], seed_score: float | None, best: int | None) -> Iterator[str]:

@@ -39,10 +39,10 @@ def beats_benchmark(score: float | None, objective: Objective) -> bool:
 
 def weaker_guarantees(state: State) -> list[str]:
     found = []
-    if not state.settings.sandbox:
+    if state.was_unconfined:
         found.append(
-            "This run has no sandbox (--sandbox none): agents and candidates can reach the "
-            "evaluator and its hidden data."
+            f"{'Part of this run had' if state.settings.sandbox else 'This run has'} no sandbox "
+            "(--sandbox none): agents and candidates could reach the evaluator and its hidden data."
         )
     if not state.manifest.evaluator.isolated:
         found.append(

@@ -13,7 +13,7 @@ from markupsafe import Markup
 from harness.model import SEED, shorten
 from harness.search.state import State
 from harness.store.runs import StoredRun
-from harness.ui import artifacts, excerpts, terminal, text, views
+from harness.ui import artifacts, excerpts, terminal, text, tradeoffs, views
 from harness.ui.climb import climbs
 
 _MAX_CHARACTERS = 200_000  # Of one diff, prompt or transcript.
@@ -63,8 +63,8 @@ def _overview(run: StoredRun, everything: bool) -> dict[str, Any]:
         "tree": excerpts.lineage_tree(state, everything),
         "lists": excerpts.attempt_lists(state, everything),
         "last": len(state.attempts) - 1,
-        "grid": None,
-        "front": None,
+        "grid": tradeoffs.grid_table(state),
+        "front": tradeoffs.front_charts(state),
     }
 
 

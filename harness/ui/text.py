@@ -108,6 +108,9 @@ def _result(status: dict[str, Any]) -> list[str]:
         elif best["noisy"]:
             lines.append("       noisy: it is measured afresh when the run finishes")
         lines.append(f"Seed:  {number(status['seed_score'])}")
+    if front := status["pareto"]:
+        members = one_line(", ".join(map(str, front)), 60)
+        lines.append(f"Front: {count(len(front), 'attempt')} on the Pareto front: {members}")
     if status["attempts"] or status["spend"]["usd"]:
         spent = spend(**status["spend"], unpriced=status["unpriced_sessions"])
         attempts = count(status["attempts"], "attempt")

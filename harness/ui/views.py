@@ -4,8 +4,11 @@ import time
 from statistics import mean
 from typing import Any
 
+from harness.errors import Fault
 from harness.model import SEED
 from harness.search.estimate import interval
+from harness.search.grid import feature
+from harness.search.pareto import front
 from harness.search.state import Attempt, Lineage, State
 from harness.store.git import git
 from harness.store.runs import StoredRun
@@ -40,6 +43,7 @@ def status(run: StoredRun) -> View:
         "unpriced_sessions": records.unpriced_sessions(state),
         "seconds": round(state.elapsed, 3),
         "splits": splits.comparison(state),
+        "pareto": [each.number for each in front(state)],
         "agent_records": records.agent_records(state),
         "waiting": records.pauses(state, time.time()) if phase == "running" else [],
         "notices": notices.notices(state, run.name, score),
@@ -82,6 +86,15 @@ def attempts(run: StoredRun) -> list[View]:
     return [attempt(each) for each in run.state.attempts.values() if each.number and each.verdict]
 
 
+def pareto(state: State) -> list[View]:
+    def with_features(member: Attempt) -> View:
+        view = attempt(member)
+        features = {name: feature(member, name) for name in state.manifest.objective.pareto}
+        return view | {"metrics": view["metrics"] | features}
+
+    return [with_features(each) for each in front(state)]
+
+
 def attempt(attempt: Attempt) -> View:
     assignment, verdict, spend = attempt.assignment, attempt.verdict, attempt.spend
     return {
@@ -119,7 +132,12 @@ def attempt_in_full(run: StoredRun, number: int) -> View:
 
 def diff(run: StoredRun, before: int, after: int, *options: str) -> str:
     commits = (run.state.base(before), run.state.base(after))
-    return git(run.repo_path, "diff", *options, *commits, "--")
+    try:
+        return git(run.repo_path, "diff", *options, *commits, "--")
+    except Fault:  # The run was driven elsewhere. Catching up reads every attempt, so it is rare.
+        from harness.store.branches import current_repo
+
+        return git(current_repo(run), "diff", *options, *commits, "--")
 
 
 def lineages(run: StoredRun) -> list[View]:

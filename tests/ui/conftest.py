@@ -27,10 +27,12 @@ def eventful(tmp_path_factory):
     folder = tmp_path_factory.mktemp("eventful")
     harness, toy = Harness(folder), Toy(folder / "toy")
     toy.evaluate(f"""
-        score = candidate.call("solution.py:solve") - dict(train=0, validation=1, holdout=3)[task.split]
+        gap = dict(train=0, validation=1, holdout=3)[task.split]
+        score = candidate.call("solution.py:solve") - gap
         task.note({HOSTILE!r})
         task.artifact({"../" + HOSTILE + ".svg"!r}, {PICTURE!r})
-        return {{"score": score, "group/small": score + 2, {"group/" + HOSTILE!r}: 0, {HOSTILE!r}: -1}}
+        hostile = {dict.fromkeys([HOSTILE, f"group/{HOSTILE}"], -1)!r}
+        return {{"score": score, "group/small": score + 2, **hostile}}
     """)
     body = f"""
         answer(f"{{10 * attempt}}  # " + {MARKUP + ESCAPES!r})

@@ -36,7 +36,8 @@ def test_the_page_shows_the_run_and_hostile_text_stays_text(opened):
     for axis in ("Time", "Dollars", "Attempts"):
         page.get_by_role("radio", name=axis).check()
         chart = page.get_by_role("img", name=f"Best score against {axis}")
-        expect(chart.locator(".benchmark path")).to_be_visible()
+        expect(chart).to_be_visible()
+        expect(chart.locator(".benchmark path")).to_have_count(1)
 
     chart.locator("[data-attempt='4']").click()
 
@@ -112,6 +113,39 @@ def test_a_live_run_is_followed_and_steered(harness, toy, gated, page, serve):
     assert "Think <b>big</b>" in harness.json("show", "4")["prompt"]
     harness.processes[2].kill()
     expect(page.get_by_role("alert")).to_contain_text("out of date")
+
+
+def test_the_grid_and_the_front_lead_to_their_attempts(harness, toy, page):
+    toy.evaluate("""
+        score, cost = candidate.call("solution.py:solve")
+        return {"score": score, "cost": cost, "odd": score % 2}
+    """)
+    toy.write("seed/solution.py", "def solve(): return 1, 5\n")
+    toy.write(
+        "problem.yaml",
+        """
+        objective: {direction: maximize, pareto: {cost: minimize}}
+        search: {policy: archive, features: [cost, odd], bins: 2, polish: 0}
+        budget: {attempts: 3}
+        """,
+    )
+    done = harness(
+        "start", toy, "--agent", toy.agent("answer([(9, 8), (4, 2), (3, 7)][attempt - 1])")
+    )
+
+    assert "2 attempts on the Pareto front: 1, 2" in done.stdout
+    assert re.findall(r"scored +(\d) +(\d)", harness("attempts", "--pareto").stdout) == [
+        ("9", "8"),
+        ("4", "2"),
+    ]
+    page.goto("file://" + harness.json("report")["path"])
+    expect(page.locator("#front .marks circle")).to_have_count(2)
+    cells = page.locator("#grid td")
+    expect(cells).to_have_text(
+        [re.compile(each) for each in (r"^\s*$", "9attempt 1", "4attempt 2", r"^\s*$")]
+    )
+    cells.get_by_role("link").first.click()
+    expect(page.get_by_role("dialog")).to_contain_text("Attempt 1")
 
 
 def test_nothing_is_served_without_the_token_or_under_another_name(eventful, serve):

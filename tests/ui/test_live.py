@@ -1,7 +1,7 @@
 import re
 import time
 
-from harness.events import Planned, RunStarted, SessionInterrupted, SessionStarted
+from harness.events import AttemptJudged, Planned, RunStarted, SessionInterrupted, SessionStarted
 from harness.manifest import Manifest, Settings
 from harness.model import Assignment, Report, SessionResult, Spend, Verdict
 from harness.search.state import State
@@ -38,9 +38,9 @@ def test_a_spent_quota_is_counted_down(capsys, monkeypatch):
     manifest = Manifest.model_validate({"objective": {"direction": "maximize"}})
     report = Report(failure="[red]quota\x1b[2J spent", trouble="outage", retry_at=4600)
     view = LiveView("run", state := State())
-    state.seed.verdict = Verdict("scored", 1)
     for event in (
         RunStarted(Settings(manifest=manifest), "", ""),
+        AttemptJudged(0, Verdict("scored", 1)),
         Planned((Assignment(1, 1, "one", "explore", agent="claude"),)),
         SessionStarted(1, Spend()),
         SessionInterrupted(1, SessionResult(report, "", "", 0, "", "")),
