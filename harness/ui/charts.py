@@ -44,6 +44,7 @@ def draw(
     ys = _extent([*(point.y for each in series for point in each.points), *levels])
     name = "benchmark" if standalone else ""
     series = [*(Series("benchmark", [Point(x, y) for x in xs], name=name) for y in levels), *series]
+    is_short_count = whole_x and xs[1] - xs[0] < 12  # pygal would label halves.
     chart = pygal.XY(
         width=size[0],
         height=size[1],
@@ -52,7 +53,8 @@ def draw(
         x_title=one_line(x_title, 60),
         y_title=y_title and one_line(y_title, 30),
         value_formatter=number,
-        x_value_formatter=lambda x: "" if whole_x and x % 1 else number(x),
+        x_value_formatter=number,
+        x_labels=list(range(int(xs[0]), int(xs[1]) + 1)) if is_short_count else None,
         min_scale=3,
         max_scale=8,
         y_labels_major_every=1,

@@ -7,7 +7,9 @@ from harness.search.state import Attempt, State
 
 
 def agent_records(state: State) -> list[dict[str, Any]]:
-    made: dict[str, list[Attempt]] = defaultdict(list, {each: [] for each in state.settings.agents})
+    made: dict[str, list[Attempt]] = defaultdict(
+        list, {each: [] for each in state.settings.every_agent}
+    )
     for attempt in state.attempts.values():
         if attempt.number and attempt.verdict:
             made[attempt.assignment.agent].append(attempt)

@@ -128,7 +128,10 @@ def _splits(rows: list[dict[str, Any]]) -> str:
         return score if gap is None else f"{score} ({gap:+.4g})"
 
     names = list(rows[0]["scores"])
-    cells = ([row["label"], *(cell(row, each) for each in names)] for row in rows[:_SPLIT_ROWS])
+    cells = (
+        [one_line(row["label"], 40), *(cell(row, each) for each in names)]
+        for row in rows[:_SPLIT_ROWS]
+    )
     more = f"\n  and {len(rows) - _SPLIT_ROWS} more, in --json" * (len(rows) > _SPLIT_ROWS)
     title = "By split, with the gap from train:" if len(names) > 1 else "By group:"
     return f"{title}\n{indent(table(['', *names], cells), '  ')}{more}"
