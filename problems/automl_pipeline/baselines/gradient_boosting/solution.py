@@ -1,0 +1,14 @@
+import numpy as np
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+
+
+class Pipeline:
+    def __init__(self, X: np.ndarray, y: np.ndarray) -> None:
+        self.has_classes = y.dtype.kind == "i"
+        boosting = (
+            HistGradientBoostingClassifier if self.has_classes else HistGradientBoostingRegressor
+        )
+        self.model = boosting(random_state=0).fit(X, y)
+
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        return self.model.predict_proba(X) if self.has_classes else self.model.predict(X)
