@@ -7,7 +7,6 @@ Each JSON file of FOLDER has `problem`, `params`, `solution` and its `recomputed
 """
 
 import json
-import resource
 import subprocess
 import sys
 import time
@@ -82,18 +81,14 @@ def check(folder: Path, *names: str) -> Iterator[tuple[bool, str]]:
         if problem["missing"]:
             yield False, f"{problem['name']}: first run {problem['install']}"
             continue
-        wall, cpu = -time.monotonic(), -cpu_seconds()
+        began = time.monotonic()
         score = run(folder, "eval", problem["name"])[1]["score"]
-        wall, cpu = wall + time.monotonic(), cpu + cpu_seconds()
+        wall = time.monotonic() - began
         code, _ = run(folder, "check", problem["name"])
         yield (
             code == 0 and (wall < SEED_SECONDS or problem["name"] == "lean_tactic"),
-            f"{problem['name']}: check exits {code}; seed {score} in {wall:.1f} s ({cpu:.1f} CPU)",
+            f"{problem['name']}: check exits {code}; seed {score} in {wall:.1f} s",
         )
-
-
-def cpu_seconds() -> float:
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
 def main() -> None:

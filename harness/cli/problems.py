@@ -34,7 +34,7 @@ def problems(as_json: bool) -> None:
 def _described(folder: Path) -> Row:
     manifest = parse_manifest((folder / MANIFEST).read_bytes(), folder / MANIFEST)
     statement = " ".join((folder / STATEMENT).read_text("utf-8").split())
-    absent = missing(manifest.requires)
+    absent = missing(manifest)
     return {
         "name": folder.name,
         "direction": manifest.objective.direction,

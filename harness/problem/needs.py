@@ -5,16 +5,20 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from harness.errors import UserError
-from harness.manifest.library import Requires
+from harness.manifest import Manifest
 
 
-def missing(requires: Requires) -> list[str]:
+def missing(manifest: Manifest) -> list[str]:
+    requires, workspace = manifest.requires, manifest.workspace
+    # What this Python lacks says nothing of a problem's own.
+    names = () if workspace.python or workspace.requirements else requires.modules
     # Finding a dotted name would import its package, outside the sandbox.
-    modules = [name for name in requires.modules if not find_spec(name.partition(".")[0] or "?")]
+    modules = [name for name in names if not find_spec(name.partition(".")[0] or "?")]
     return modules + [name for name in requires.programs if not shutil.which(name)]
 
 
-def refuse_if_missing(requires: Requires, manifest: Path) -> None:
-    if absent := missing(requires):
-        remedy = f"Run `{requires.install}`" if requires.install else "Install that first"
-        raise UserError(manifest, f"this machine lacks {', '.join(absent)}", remedy)
+def refuse_if_missing(manifest: Manifest, place: Path) -> None:
+    if absent := missing(manifest):
+        install = manifest.requires.install
+        remedy = f"Run `{install}`" if install else "Install that first"
+        raise UserError(place, f"this machine lacks {', '.join(absent)}", remedy)

@@ -46,7 +46,7 @@ def read_problem(folder: Path, overrides: Sequence[str] = (), cwd: Path = Path()
     _require(folder / MANIFEST, "Write one, with at least objective: {direction: maximize}")
     with open(folder / MANIFEST, "rb") as stream:
         manifest = parse_manifest(stream.read(MAX_BYTES + 1), folder / MANIFEST, overrides)
-    refuse_if_missing(manifest.requires, folder / MANIFEST)
+    refuse_if_missing(manifest, folder / MANIFEST)
     evaluator = folder / manifest.evaluator.file
     _require(folder / STATEMENT, "Write the problem's statement there")
     _require(evaluator, "Write the evaluator there, or set evaluator.file")

@@ -84,7 +84,7 @@ class _Node:
             os.environ["HOME"] = commission.home
         signal.pthread_sigmask(signal.SIG_SETMASK, [])  # Agents would inherit what Ray blocks.
         self.problem: Problem = ray.get(commission.problem)
-        refuse_if_missing(self.problem.manifest.requires, commission.source / MANIFEST)
+        refuse_if_missing(self.problem.manifest, commission.source / MANIFEST)
         scratches = _scratches(commission)
         (root := scratches / commission.folder).mkdir(parents=True, exist_ok=True, mode=0o700)
         self._until_exit = ExitStack()

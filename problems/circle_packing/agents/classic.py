@@ -63,7 +63,7 @@ def main() -> None:
 def written(context: dict[str, Any], rng: random.Random) -> tuple[str, str]:
     layout, method = STRATEGIES.get(context["strategy"]) or rng.choice([*STRATEGIES.values()])
     n, known = context["params"]["n"], []
-    if context["operator"] != "explore":
+    if context["operator"] not in ("explore", "repair"):  # A parent to repair does not run.
         mates = [
             each for each in context["inspirations"] if each["attempt"] in context["parents"][1:]
         ]

@@ -1,0 +1,3 @@
+from harness.kit.optimizers import cma_es
+
+optimize = cma_es

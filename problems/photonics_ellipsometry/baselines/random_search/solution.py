@@ -1,0 +1,3 @@
+from harness.kit.optimizers import random_search
+
+optimize = random_search

@@ -1,0 +1,16 @@
+objective:
+  direction: maximize
+params:
+  stacks: 4
+  budget: 240
+requires:
+  modules: [PyMoosh, cma]
+  install: pip install 'evolve-harness[photonics]'
+workspace:
+  editable: ["/*.py", "!/harness.py"]
+evaluator:
+  splits: [train, validation, holdout]
+limits:
+  candidate_seconds: 120
+search:
+  tuner_evaluations: 8
