@@ -2,6 +2,7 @@
 
 import json
 import os
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, fields
@@ -165,8 +166,12 @@ class _Relay(Lines):
         self._progress = progress
 
     def say(self, line: str) -> None:
-        if self._progress:
-            self._progress(inert(line))
+        try:
+            if self._progress:
+                self._progress(inert(line))
+        except Exception as error:  # A fault in a display must not end a paid run.
+            self._progress = None
+            warnings.warn(f"progress raised {error!r}, and is called no more", stacklevel=2)
 
 
 def _stage(progress: Progress | None) -> launching.Stage:

@@ -55,6 +55,7 @@ def import_(
         "obstacle": imported.obstacle,
         "requirements": imported.requirements,
         "stages": [name for name, _ in imported.stages],
+        "mean_of": imported.mean_of,
         "has_statement": bool(task.statement),
         "seed": {"verdict": seed.kind, "score": seed.score, "reason": seed.reason},
     }
@@ -73,6 +74,11 @@ def _described(result: dict[str, Any], to: Path) -> str:
         if seed["score"] is None
         else f"The seed scores {seed['score']:.10g}.",
     ]
+    if result["mean_of"]:
+        lines.append(
+            f"With no combined_score, the task ranks by the mean of {', '.join(result['mean_of'])}. "
+            "To rank by one of them, set objective.metric."
+        )
     if not result["has_statement"]:
         lines.append(f"The task has no statement: describe it in {to / 'problem.md'}.")
     return "\n".join([*lines, f"Next: harness start {shlex.quote(str(to))}"])
