@@ -56,7 +56,7 @@ def ui(run: str | None, port: int, opens: bool | None, as_json: bool) -> None:
     "-o",
     "target",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="The file to write. By default, RUN.html.",
+    help="The file to write. By default, report.html in the run's folder.",
 )
 @click.option("--all", "everything", is_flag=True, help="Hold every attempt of a long run.")
 @json_option
@@ -70,7 +70,10 @@ def report(run: str | None, target: Path | None, everything: bool, as_json: bool
     from harness.ui import page
 
     stored = open_run(run)
-    target = target or Path(f"{stored.name}.html")
+    if target is None:
+        # Not in this folder: it may be a later run's seed, and the report tells of hidden splits.
+        stored.make_folder()
+        target = stored.folder / "report.html"
     html = page.report(stored, everything)
     try:
         target.parent.mkdir(parents=True, exist_ok=True)

@@ -97,7 +97,7 @@ class LiveView(Lines):
         has_spent = spend.usd is not None or any(
             a.sessions for a in state.accounts.by_agent.values()
         )
-        seconds = state.elapsed + max(0, time.time() - state.updated_at)
+        seconds = records.seconds_by_now(state, time.time())
         grid.add_row("Spent", text.clock(seconds) + f", {spent}" * has_spent)
         for pause in records.pauses(state, time.time()):
             grid.add_row("Waiting", Text(text.waiting(pause), "yellow"))

@@ -11,6 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from harness.model import SEED, shorten
+from harness.search.budget import is_free
 from harness.search.state import State
 from harness.store.runs import StoredRun
 from harness.ui import artifacts, excerpts, terminal, text, tradeoffs, views
@@ -69,9 +70,7 @@ def _overview(run: StoredRun, everything: bool) -> dict[str, Any]:
 
 
 def _agent_label(state: State, agent: str) -> str:
-    config = state.manifest.agents.get(agent)
-    is_free = config.model_free if config else agent == "tuner"
-    return text.one_line(agent, 40) + " (no language model)" * is_free
+    return text.one_line(agent, 40) + " (no language model)" * is_free(state.manifest, agent)
 
 
 def _page(overview: dict[str, Any], **values: Any) -> str:

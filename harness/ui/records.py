@@ -42,6 +42,11 @@ def unpriced_sessions(state: State) -> int:
     return sum(each.unpriced for each in state.accounts.by_agent.values())
 
 
+def seconds_by_now(state: State, now: float) -> float:
+    """Of a run that is running. The state's own clock moves only with an event."""
+    return state.elapsed + max(0, now - state.updated_at)
+
+
 def pauses(state: State, now: float) -> list[dict[str, Any]]:
     """The agents that are sitting out an outage or a spent quota."""
     return [

@@ -20,6 +20,7 @@ from harness.ui.progress import describe_steering
 from harness.ui.text import inert
 
 _HOST = "127.0.0.1"
+_CLOCK_SECONDS = 10  # How often the page is drawn again only because time has passed.
 _HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "frame-ancestors 'none'",
@@ -77,11 +78,9 @@ class Dashboard:
 
     def _page(self) -> ResponseReturnValue:
         with self._lock:
-            state = self._run.refresh().state
-            phase = views.run_state(self._run)
-            pauses = records.pauses(state, time.time()) if phase == "running" else []
-            countdown = sum(each["seconds"] for each in pauses)
-            version = f"{state.updated_at}-{len(state.steering)}-{phase}-{countdown}"
+            phase, now = views.run_state(self._run.refresh()), time.time()
+            tick = 1 if records.pauses(self._run.state, now) else _CLOCK_SECONDS
+            version = f"{self._run.journal.count}-{phase}-{now // tick * (phase == 'running')}"
             if request.args.get("version") == version:
                 return "", 204
             return page.dashboard(self._run, version, everything="all" in request.args)

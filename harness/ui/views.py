@@ -21,6 +21,7 @@ def status(run: StoredRun) -> View:
     state, phase = run.state, run_state(run)
     objective, best = state.manifest.objective, best_of(state)
     score = best["score"] if best else None
+    is_running, now = phase == "running", time.time()
     return {
         "run": run.name,
         "state": phase,
@@ -41,11 +42,11 @@ def status(run: StoredRun) -> View:
         "attempts": state.judged,
         "spend": {"usd": state.accounts.spend.usd, "tokens": state.accounts.spend.tokens},
         "unpriced_sessions": records.unpriced_sessions(state),
-        "seconds": round(state.elapsed, 3),
+        "seconds": round(records.seconds_by_now(state, now) if is_running else state.elapsed, 3),
         "splits": splits.comparison(state),
         "pareto": [each.number for each in front(state)],
         "agent_records": records.agent_records(state),
-        "waiting": records.pauses(state, time.time()) if phase == "running" else [],
+        "waiting": records.pauses(state, now) if is_running else [],
         "notices": notices.notices(state, run.name, score),
     }
 
