@@ -18,7 +18,6 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from benchmarks.common import HARNESS
 from benchmarks.killing import AGENT, Machine, start_arguments, undisturbed
 
 HEAD, SECOND = "10.99.0.1", "10.99.0.2"
@@ -55,6 +54,16 @@ def _node(folder: Path, token: str) -> Machine:
     return machine
 
 
+def _ray_start(address: str) -> str:
+    """`ray start`, which even when told its address would look for a route to a public one."""
+    code = f"""from ray._private import services
+services.node_ip_address_from_perspective = lambda *_: {address!r}
+from ray.scripts.scripts import main
+main()"""
+    options = f"start --node-ip-address {address} --num-cpus 1 --object-store-memory 100000000"
+    return f"{shlex.join([sys.executable, '-c', code])} {options}"
+
+
 def _waiting(name: str) -> list[int]:
     found = []
     for path in Path("/proc").glob("[0-9]*/cmdline"):
@@ -70,13 +79,13 @@ def _let_go(name: str) -> None:
             os.kill(pid, signal.SIGTERM)
 
 
-def _start_second(head: Machine, folder: Path, ray: str) -> subprocess.Popen[str]:
+def _start_second(head: Machine, folder: Path) -> subprocess.Popen[str]:
     script = f"""
         hostname second; mount -t tmpfs none {shlex.quote(str(folder))}
         mkdir "$HOME"; cd "$HOME"; echo {{}} > ray_bootstrap_config.yaml
         echo ready; read wired
         ip address add {SECOND}/24 dev second; ip link set second up
-        {ray} --address {HEAD}:6379 --node-ip-address {SECOND} >&2
+        {_ray_start(SECOND)} --address {HEAD}:6379 >&2
         echo joined; exec sleep 3600"""
     node = subprocess.Popen(
         isolated("sh", "-ec", script),
@@ -100,14 +109,12 @@ def _on_the_head(folder: Path) -> None:
     (folder / "problem/agents/agent.py").write_text(AGENT + _WAITING)
     expected = undisturbed(folder / "local", start)
     head = _node(folder / "h", secrets.token_hex(32))
-    ray = f"{shlex.quote(str(HARNESS.with_name('ray')))} start --num-cpus 1"
-    ray += " --object-store-memory 100000000"
     script = f"""hostname head; ip address add {HEAD}/32 dev lo
-        {ray} --head --node-ip-address {HEAD} --include-dashboard false >&2"""
+        {_ray_start(HEAD)} --head --include-dashboard false >&2"""
     # Ray's own processes outlive the run, and must not count as its strays.
     cluster_env = head.env | {"PATH": f"{os.environ['PATH']}:/usr/sbin"}
     subprocess.run(["sh", "-ec", script], env=cluster_env, check=True)
-    second = _start_second(head, folder, ray)
+    second = _start_second(head, folder)
 
     driver = head.spawn(*start, "--ray", f"{HEAD}:6379")
     said: list[str] = []

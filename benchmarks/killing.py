@@ -25,7 +25,7 @@ import json, os, random, time
 context = json.load(open(os.environ["HARNESS_CONTEXT"]))
 draw = random.Random(context["seed"])
 before = open("solution.py").read()
-kind = draw.choice(["gain"] * 5 + ["same", "same", "crash", "nothing"])
+kind = draw.choice(["gain", "same"] * 3 + ["crash", "nothing"])
 line = {"gain": f"value += {draw.uniform(-1, 3)}", "same": "value = 2", "crash": "1 / 0"}.get(kind)
 if line:
     with open("solution.py", "w") as file:

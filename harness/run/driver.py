@@ -19,7 +19,6 @@ from harness.run.recovery import clear_scratch, recover_sessions
 from harness.run.resuming import stored_problem
 from harness.run.site import Site
 from harness.run.site import proven_sandbox as proven_sandbox
-from harness.run.verdicts import EarlierVerdicts
 from harness.sandbox.owner import Sandbox
 from harness.store.lease import LeaseLost
 from harness.store.packing import pack
@@ -67,12 +66,11 @@ def conduct(
 
 
 def _pool(run: StoredRun, site: Site) -> AbstractContextManager[Pool]:
-    settings, earlier = run.state.settings, EarlierVerdicts(run)
-    if settings.ray:
+    if run.state.settings.ray:
         from harness.run.ray_pool import RayPool
 
-        return closing(RayPool(run, earlier, site))
-    return closing(LocalPool(settings.jobs, earlier, site))
+        return closing(RayPool(run, site))
+    return closing(LocalPool(run, site))
 
 
 def _stopper(run: StoredRun, pool: Pool) -> Callable[[], None]:

@@ -7,18 +7,21 @@ from collections.abc import Sequence
 
 from harness.agents.session import Brief
 from harness.problem import Problem
-from harness.run.jobs import Job, Result, ScoringJob
+from harness.run.jobs import Job, Result, ScoringJob, SessionJob
 from harness.run.site import Site
 from harness.run.verdicts import EarlierVerdicts
 from harness.run.worker import Worker
+from harness.store.runs import StoredRun
 
 POLL_SECONDS = 0.25
 Finished = tuple[object, Result | BaseException | None]  # A job's key, and what came of it.
 
 
 class Pool(ABC):
-    def __init__(self, slots: int, earlier: EarlierVerdicts) -> None:
-        self.slots, self._earlier = slots, earlier
+    def __init__(self, run: StoredRun) -> None:
+        self.slots, self._earlier = run.state.settings.jobs, EarlierVerdicts(run)
+        self._sync_journal = run.journal.db.sync
+        self._held: list[SessionJob] = []  # Until their starts are on the disk.
         self.running: set[object] = set()
         self.interrupted = False
         self.fault: BaseException | None = None  # It interrupts, so that the rest is journalled.
@@ -31,13 +34,19 @@ class Pool(ABC):
 
     def submit(self, job: Job) -> None:
         self.running.add(job.key)
-        if isinstance(job, ScoringJob) and (known := self._earlier.find(job.key)):
+        if isinstance(job, SessionJob):
+            self._held.append(job)
+        elif known := self._earlier.find(job.key):
             self._finished.put((job.key, known))
         else:
             self._start(job)
 
     def next_result(self) -> Result | None:
-        """Journal it before the next `submit`: until then its slot holds the only other copy."""
+        """Journal it before the next call: until then its slot holds the only other copy."""
+        if self._held or self._finished.empty():
+            self._sync_journal()
+        while self._held:
+            self._start(self._held.pop(0))
         if self.interrupted and not self._is_stopping:
             self._is_stopping = True
             self._stop()
@@ -83,8 +92,8 @@ Inbox = queue.SimpleQueue[Job | None]
 class LocalPool(Pool):
     """A thread and a slot for each session, and as many for scoring as the cores allow."""
 
-    def __init__(self, slots: int, earlier: EarlierVerdicts, site: Site) -> None:
-        super().__init__(slots, earlier)
+    def __init__(self, run: StoredRun, site: Site) -> None:
+        super().__init__(run)
         self._site = site
         self._idle: list[Inbox] = []
         self._busy: dict[object, Inbox] = {}

@@ -22,7 +22,6 @@ from harness.run.cluster import LOCAL
 from harness.run.jobs import Job, Result, ScoringJob
 from harness.run.pool import Pool
 from harness.run.site import Site
-from harness.run.verdicts import EarlierVerdicts
 from harness.run.worker import vanished
 from harness.store.lease import machine
 from harness.store.runs import StoredRun
@@ -33,9 +32,9 @@ _serve = ray.remote(max_retries=0, max_calls=0)(node.serve)
 
 
 class RayPool(Pool):
-    def __init__(self, run: StoredRun, earlier: EarlierVerdicts, site: Site) -> None:
+    def __init__(self, run: StoredRun, site: Site) -> None:
         settings, limits = run.state.settings, site.problem.manifest.limits
-        super().__init__(settings.jobs, earlier)
+        super().__init__(run)
         self._site = site
         self._commission = node.Commission(
             run.journal.identity(),

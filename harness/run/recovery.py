@@ -33,6 +33,7 @@ def recover_sessions(
 
 def clear_scratch(run: StoredRun, keep: Path | None = None) -> None:
     """For the holder of the lease, when no session is in flight."""
+    run.journal.db.sync()
     run.journal.lease.check()
     remove_worktrees(run.repo_path / ".git", SLOT_PREFIX)
     for folder in list(run.scratches.glob("*")) if keep else [run.scratches]:

@@ -1,9 +1,11 @@
 """What the journal needs of a database, and the default one: an SQLite file."""
 
+import os
 import sqlite3
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
@@ -57,6 +59,13 @@ class Database(ABC):
         with self._lock:
             return self._attempt(transaction)
 
+    def write_unsynced(self, work: Callable[[], None]) -> None:
+        """It outlives this process at once, and a power cut after the next `sync` or `write`."""
+        self.write(work)
+
+    def sync(self) -> None:  # noqa: B027
+        """One wait for the disk, however many transactions it covers."""
+
     def create_tables(self) -> None:
         for name, columns in _TABLES.items():
             self.query(f"CREATE TABLE IF NOT EXISTS {name} ({columns})")
@@ -88,7 +97,7 @@ class Sqlite(Database):
 
     def __init__(self, path: Path) -> None:
         super().__init__()
-        self.path = path
+        self.path, self._is_synced = path, True
         self._connection = self._attempt(
             lambda: sqlite3.connect(path, 30, isolation_level=None, check_same_thread=False)
         )
@@ -96,6 +105,22 @@ class Sqlite(Database):
 
     def has_tables(self) -> bool:
         return bool(self.query("SELECT 1 FROM sqlite_master WHERE name = 'harness_runs'"))
+
+    def write_unsynced(self, work: Callable[[], None]) -> None:
+        with self._lock:
+            self.query("PRAGMA synchronous=NORMAL")
+            try:
+                self.write(work)
+            finally:
+                self.query("PRAGMA synchronous=FULL")
+            self._is_synced = False
+
+    def sync(self) -> None:
+        if not self._is_synced:
+            # Without a log, as in a copy that another tool made, every commit is synced.
+            with suppress(FileNotFoundError), open(f"{self.path}-wal", "rb", buffering=0) as log:
+                os.fdatasync(log)
+            self._is_synced = True
 
     def use_write_ahead_log(self) -> None:
         self.query("PRAGMA journal_mode=WAL")

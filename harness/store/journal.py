@@ -11,7 +11,7 @@ from typing import Any, get_args
 from pydantic import TypeAdapter, ValidationError
 
 from harness.errors import UserError
-from harness.events import Event, Steered
+from harness.events import Event, RunEnded, RunStarted, Steered
 from harness.model import Blobs
 from harness.store.database import TABLES, Database
 from harness.store.lease import Lease
@@ -64,7 +64,7 @@ class Journal:
         return str(identity)
 
     def append(self, event: Event, blobs: Blobs) -> float:
-        """Durable on return. Gives the event's time."""
+        """Gives the event's time. The driver syncs before it waits, or starts a session."""
         kind, at = type(event).__name__, time.time()
         body = _codec(kind).dump_json(event).decode()
         packed = {key: zlib.compress(content, 1) for key, content in blobs.items()}
@@ -79,7 +79,8 @@ class Journal:
             statement = "INSERT INTO harness_events VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
             self._query(statement, self.count + 1, at, kind, body)
 
-        self.db.write(insert)
+        is_milestone = isinstance(event, RunStarted | Steered | RunEnded)
+        (self.db.write if is_milestone else self.db.write_unsynced)(insert)
         self.count += 1
         return at
 

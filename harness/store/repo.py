@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 from harness.folder import remove
 from harness.model import Changes, File, Files
@@ -61,6 +62,12 @@ class Repo:
         (self.git_dir / "info/exclude").write_text(_EXCLUDED + patterns)
 
     @cached_property
+    def _database(self) -> Any:
+        from gitdb import LooseObjectDB
+
+        return LooseObjectDB(self._objects)
+
+    @cached_property
     def _seed(self) -> _Tree:
         return self._tree(_Tree(), self._seed_files())
 
@@ -111,11 +118,11 @@ class Repo:
         return tree
 
     def _store(self, kind: bytes, data: bytes) -> bytes:
-        from gitdb import IStream, LooseObjectDB
+        from gitdb import IStream
 
         sha = hashlib.sha1(b"%b %d\0%b" % (kind, len(data), data), usedforsecurity=False)
         if not os.path.exists(f"{self._objects}/{sha.hexdigest()[:2]}/{sha.hexdigest()[2:]}"):
-            LooseObjectDB(self._objects).store(IStream(kind, len(data), BytesIO(data)))
+            self._database.store(IStream(kind, len(data), BytesIO(data)))
         return sha.digest()
 
 
