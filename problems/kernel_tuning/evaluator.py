@@ -5,6 +5,7 @@ import json
 import math
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -48,11 +49,7 @@ def read(path: Path) -> Iterator[Space]:
         raise ValueError(f"it cannot be unpacked ({error})") from None
     if len(content) > MAX_BYTES:
         raise ValueError("it holds more than 1 GB")
-    text = content.decode("utf-8-sig").strip()
-    try:
-        cache = json.loads(text)
-    except ValueError:  # A tuning run that was cut short leaves its cache open.
-        cache = json.loads(text.removesuffix(",") + "}}")
+    cache = parsed(content.decode("utf-8-sig"))
     try:
         values = {name: list(cache["tune_params"][name]) for name in cache["tune_params_keys"]}
         times = {
@@ -66,6 +63,15 @@ def read(path: Path) -> Iterator[Space]:
     if not values or min(times.values(), default=math.inf) == math.inf:
         raise ValueError("it has no configuration with a run time")
     yield Space(path.name, values, times)
+
+
+def parsed(text: str) -> dict:
+    try:
+        return json.loads(text)
+    except ValueError as error:
+        with suppress(ValueError):  # A tuning run that was cut short leaves its cache open.
+            return json.loads(text.rstrip().removesuffix(",") + "}}")
+        raise ValueError(f"it is not JSON ({error})") from None
 
 
 def position(name: str, options: list, entry: dict) -> int:

@@ -1,16 +1,13 @@
 import numpy as np
 
-INNER_SHARE = 0.25
-INNER_RADIUS = 0.4
-TWIST = 0.1
+BULGE = 0.03
+LOBES = 3
+BUNCHING = 0.05
 
 
 def solve(n: int) -> np.ndarray:
-    """A regular polygon, with a smaller one inside it."""
-    inner = min(round(n * abs(INNER_SHARE)), n - 3)
-    points = np.append(ring(n - inner), INNER_RADIUS * np.exp(1j * TWIST) * ring(inner))
-    return np.column_stack([points.real, points.imag])
-
-
-def ring(count: int) -> np.ndarray:
-    return np.exp(1j * np.linspace(0, 2 * np.pi, count, endpoint=False))
+    """Points around a circle that bulges a little, at slightly uneven steps."""
+    even = np.linspace(0, 2 * np.pi, n, endpoint=False)
+    angle = even + BUNCHING * np.sin(LOBES * even)
+    radius = 1 + BULGE * np.cos(LOBES * even)
+    return np.column_stack([radius * np.cos(angle), radius * np.sin(angle)])
