@@ -10,7 +10,7 @@ import click
 
 from harness.agents.registry import free_agent
 from harness.cli.common import emit, json_option, sandbox_option, set_option
-from harness.errors import Fault
+from harness.errors import Fault, UserError
 from harness.events import Event
 from harness.manifest import Manifest, Settings
 from harness.problem import find_problem, read_problem
@@ -64,7 +64,10 @@ def compare(
     manifest = read_problem(folder, overrides).manifest
     agents = manifest.search.agents or (free_agent(manifest),)
     trial = Comparison(folder, name, Options(agents, overrides, jobs, sandbox))
-    caps = [trial.most_usd(arm, trial.check(arm)) for arm in arms]
+    manifests = [trial.check(arm) for arm in arms]
+    if len({(each.objective.direction, each.objective.metric) for each in manifests}) > 1:
+        raise UserError("--vary", "the arms must have one goal", "Vary a key of the search instead")
+    manifest, caps = manifests[0], list(map(trial.most_usd, arms, manifests))
     cost = "no cap on dollars" if None in caps else f"${seeds * sum(filter(None, caps)):g} at most"
     _say(f"Comparison {trial.name}: {len(arms)} arms on {seeds} seeds, {cost}.")
     if not choices["agents"]:

@@ -55,7 +55,3 @@ def _steps(
 def _reason(attempt: Attempt) -> str:
     assert attempt.verdict
     return one_line(headline(attempt.verdict.reason or attempt.verdict.kind), _LESSON_CHARACTERS)
-
-
-def notes(state: State) -> str:
-    return state.settings.notes

@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import pytest
 
 COUNTING = "answer(attempt + 1); print('counted to', attempt + 1)"
@@ -142,3 +145,86 @@ def test_git_settings_of_the_user_have_no_effect(harness, toy, git):
     )
 
     assert git(status["repo"], "show", "best:solution.py") == "def solve(): return 9\n"
+
+
+def test_a_reworded_program_is_a_duplicate_and_polish_keeps_to_constants(harness, toy):
+    programs = ["[a for a in [5]][0]", "[b for b in [5]][0]  # b", "[a for a in [6]][0]", "7"]
+    agent = toy.agent(f"answer({programs}[attempt - 1])")
+
+    harness.json("start", toy, "--agent", agent, "--generations", 2, "--population", 2)
+
+    attempts = harness.json("attempts")
+    assert [each["verdict"] for each in attempts] == ["scored", "duplicate", "scored", "invalid"]
+    assert "solution.py:1" in attempts[3]["reason"]
+
+
+def test_lessons_reach_the_next_run_and_the_next_problem(harness, toy):
+    agent = toy.agent("answer(attempt + 1); print('I counted.\\nLesson: go up by', attempt)")
+    short = ["--agent", agent, "--generations", 1, "--population", 2]
+    harness.json("start", toy, *short)
+
+    heir = harness.json("start", toy, *short, "--from", "toy-1")["run"]
+    skill = harness.json("skills", "--learn", "toy-1")
+    pupil = harness.json("start", toy, *short)["run"]
+
+    assert skill["path"] == str(harness.cwd / "skills/lessons-of-toy-1.md")
+    for run in (heir, pupil):
+        assert "Better by 2: go up by 2" in harness.json("show", run, 1)["prompt"]
+    (harness.cwd / skill["path"]).write_text("My own words.")
+    assert "exists" in harness("skills", "--learn", "toy-1").stderr
+
+
+def test_the_archive_spans_a_metric_and_a_constraint_holds(harness, toy):
+    toy.evaluate('x = candidate.call("solution.py:solve")\nreturn {"score": x, "odd": x % 2}')
+    toy.write(
+        "problem.yaml",
+        """
+        objective: {direction: maximize, constraints: {score: {max: 8}}}
+        search: {policy: archive, features: odd, islands: 1, polish: 0}
+        """,
+    )
+
+    status = harness.json("start", toy, "--agent", toy.agent(COUNTING), "--generations", 2)
+
+    alive = [each["best_score"] for each in harness.json("lineages") if each["state"] == "alive"]
+    assert status["best"]["score"] == 8 and alive == [7, 8]
+    assert "at most 8" in harness.json("attempts")[-1]["reason"]
+
+
+def test_the_policy_in_the_manual_runs_but_not_at_a_manifests_word(harness, toy):
+    manual = (Path(__file__).parents[2] / "docs/search.md").read_text()
+    (harness.cwd / "chain.py").write_text(re.search(r"(?s)```python\n(.*?)```", manual)[1])
+    options = ["--agent", toy.agent(COUNTING), "--generations", 3]
+
+    harness.json("start", toy, *options, "--set", "search.policy=chain.py")
+
+    assert [each["parents"] for each in harness.json("attempts")] == [[0], [1], [2]]
+    toy.write("problem.yaml", "objective: {direction: maximize}\nsearch: {policy: chain.py}")
+    assert "outside the sandbox" in harness("start", toy, *options).stderr
+
+
+def test_a_policy_that_plans_nonsense_is_refused_in_one_message(harness, toy):
+    (harness.cwd / "bad.py").write_text("def mine(state, strategies): return []")
+
+    done = harness("start", toy, "--agent", "tuner", "--set", "search.policy=bad.py:mine")
+
+    assert done.returncode == 2 and "must return a Plan" in done.stderr
+
+
+def test_the_strategy_and_the_objective_in_the_manual_are_taken(harness, toy):
+    docs = Path(__file__).parents[2] / "docs"
+    skill = re.search(r"(?s)```markdown\n(.*?)```", (docs / "skills.md").read_text())[1]
+    toy.write("skills/strategies/relax.md", skill)
+    toy.write(
+        "problem.yaml", re.search(r"(?s)```yaml\n(.*?)```", (docs / "search.md").read_text())[1]
+    )
+    toy.evaluate(
+        'x = candidate.call("solution.py:solve")\nreturn dict(score=x, error=0, seconds=x)'
+    )
+
+    harness.json(
+        "start", toy, "--agent", toy.agent(COUNTING), "--generations", 1, "--population", 2
+    )
+
+    assert "Drop the hardest constraint" in harness.json("show", "toy-1", 1)["prompt"]
+    assert {1, 2} <= {each["attempt"] for each in harness.json("attempts", "--pareto")}

@@ -15,10 +15,8 @@ POLICIES: dict[str, Policy] = {
 
 def policy_of(settings: Settings) -> Policy:
     name = settings.manifest.search.policy
-    return custom.load(settings) if name.endswith(".py") or ".py:" in name else find_policy(name)
-
-
-def find_policy(name: str) -> Policy:
+    if name.endswith(".py") or ".py:" in name:
+        return custom.load(settings)
     if name.lower() not in POLICIES:
         remedy = suggestion(name, [*POLICIES, "FILE.py"])
         raise UserError("search.policy", f"there is no policy {name}", remedy)
