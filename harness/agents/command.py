@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from harness.agents.logins import Login
 from harness.agents.session import Session
 from harness.model import Report
 from harness.sandbox.launch import Exit
@@ -17,6 +18,10 @@ class Command:
     read: list[Path] = field(default_factory=list)  # On top of the system and the session's files.
     last_words: bytes | None = None  # A pattern of output after which its work is done.
     answers: dict[str, str] | None = None  # Not None: it runs on a terminal.
+    files: dict[str, str] = field(default_factory=dict)  # Written into its home.
+    login: Login | None = None
+    secrets: tuple[str, ...] = ()  # What it is given that no variable of the user's holds.
+    is_watched: bool = False  # Whether `Cli.progress` can tell anything.
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,10 @@ class Places:
         return self.brief / "prompt.md"
 
     @property
+    def context(self) -> Path:
+        return self.brief / "context.json"
+
+    @property
     def report(self) -> Path:
         return self.home / "report.json"
 
@@ -52,4 +61,13 @@ class Cli(Protocol):
 
     def command(self, session: Session, places: Places) -> Command: ...
 
+    def progress(self, output: str, places: Places) -> Report:
+        """The cost and the trouble so far, of one that is still running."""
+
     def report(self, ended: Exit, places: Places) -> Report: ...
+
+
+def tail(text: str, characters: int = 600) -> str:
+    """It begins with a whole word: the half of a secret would not be recognised."""
+    text = text.strip()
+    return text if len(text) <= characters else text[-characters:].split(maxsplit=1)[-1]

@@ -1,7 +1,8 @@
 """From tokens to dollars."""
 
 from contextlib import suppress
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from harness.manifest import AgentConfig
 from harness.model import Spend
@@ -15,13 +16,33 @@ class Usage(NamedTuple):
     cache_write: int = 0
 
 
-def price(usage: Usage, model: str | None, config: AgentConfig, url: str | None = None) -> Spend:
+def anthropic_usage(counts: dict[str, Any]) -> Usage:
+    read = count(counts, "cache_read_input_tokens")
+    written = count(counts, "cache_creation_input_tokens")
+    sent = count(counts, "input_tokens") + read + written
+    return Usage(sent, count(counts, "output_tokens"), read, written)
+
+
+def count(counts: dict[str, Any] | None, name: str) -> int:
+    return max(0, int((counts or {}).get(name) or 0))
+
+
+def price(
+    usage: Usage,
+    model: str | None,
+    config: AgentConfig,
+    url: str | None = None,
+    reported: float | None = None,
+) -> Spend:
+    """By the user's own price, else by the cost that was reported, else by the listed price."""
     tokens = usage.input + usage.output
     if own := config.price:
         cached = own.input if own.cached is None else own.cached
         fresh = usage.input - usage.cache_read
         usd = fresh * own.input + usage.cache_read * cached + usage.output * own.output
         return Spend(usd / 1e6, tokens)
+    if reported is not None:
+        return Spend(reported, tokens)
     return Spend(_listed_price(usage, model, url) if model else None, tokens)
 
 
@@ -46,6 +67,7 @@ def uses_up(spend: Spend, allowance: Spend) -> str | None:
     return "budget.usd" if (spend.usd or 0) >= allowance.usd else None
 
 
+@lru_cache(maxsize=4096)  # A running session is read again and again.
 def _listed_price(usage: Usage, model: str, url: str | None) -> float | None:
     import genai_prices  # Late: it takes longer to import than most commands to run.
 

@@ -3,21 +3,26 @@
 import os
 import pickle
 import time
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from harness.agents import terminal
+from harness.agents import eval_service, terminal
 from harness.agents.command import Cli, Command
-from harness.agents.eval_service import serving
+from harness.agents.logins import Loan
 from harness.agents.session import Outcome, Session
+from harness.agents.supervision import supervise
 from harness.agents.workspace import Workspace
-from harness.sandbox import system
+from harness.folder import write_files
+from harness.model import File, Report
 from harness.sandbox.launch import Caps, Exit, Launch
 from harness.store.git import ISOLATED
 
 LOG, _RECORD, _TICKET = "log", "exit", "ticket"
 _KEEP_BYTES = 8 << 20
 _GRACE_SECONDS = 2  # After SIGINT, for a CLI to say what it has spent.
+_IDLE_SECONDS = 900  # For a CLI that reports its steps. A script may well be silent.
+_NICELY = ("nice", "-n", "10")  # A busy session must not slow an evaluation into its time limit.
 
 
 class ProcessAgent:
@@ -28,61 +33,108 @@ class ProcessAgent:
         return self.cli.check()
 
     def work(self, session: Session) -> Outcome:
-        root, workspace = session.desk.root, Workspace(session)
-        for name in (_TICKET, _RECORD, LOG):
+        desk, workspace = session.desk, Workspace(session)
+        root, places = desk.root, workspace.places
+        for name in (_TICKET, _RECORD, LOG, eval_service.BEST, eval_service.BUSY):
             (root / name).unlink(missing_ok=True)
         variables = workspace.lay_out()
-        command = self.cli.command(session, workspace.places)
-        runner = session.desk.sandbox.runner_for(root)
-        with serving(workspace, session.meter) as address:
-            launch = _launch(workspace, command, variables | address)
-            (root / _TICKET).write_text(ticket(session))
-            if command.answers is None:
-                ended = runner.run(launch)
-            else:
+        command = self.cli.command(session, places)
+        write_files(
+            places.home, {path: File(text.encode()) for path, text in command.files.items()}
+        )
+        loan = Loan(command.login, root, places.home) if command.login else None
+        runner, verdict = desk.sandbox.runner_for(root), None
+        with ExitStack() as stack:
+            if loan:
+                stack.enter_context(
+                    loan.lasting(session.limits.session_seconds, desk.sandbox.stopping)
+                )
+            address = stack.enter_context(eval_service.serving(session, workspace))
+            launch = _launch(session, workspace, command, variables | address)
+            (root / _TICKET).write_text(session.ticket)
+            if command.answers is not None:
                 ended = terminal.run(runner, launch, command.answers)
-        return self._outcome(workspace, ended)
+            else:
+                runner.start(launch)
+                if command.is_watched:
+                    verdict = supervise(
+                        runner,
+                        root / LOG,
+                        lambda output: self.cli.progress(output, places),
+                        session.brief.allowance,
+                        loan.settle if loan else None,
+                    )
+                ended = runner.wait()
+        return self._outcome(session, workspace, command, ended, loan, verdict)
 
     def recover(self, session: Session) -> Outcome | None:
         root, workspace = session.desk.root, Workspace(session)
-        if not (root / _TICKET).exists() or (root / _TICKET).read_text() != ticket(session):
+        if not (root / _TICKET).exists() or (root / _TICKET).read_text() != session.ticket:
             return None
         workspace.take_over()
-        return self._outcome(workspace, _recorded_exit(root))
+        ended, command = _recorded_exit(root), self.cli.command(session, workspace.places)
+        if loan := Loan(command.login, root, workspace.places.home) if command.login else None:
+            loan.settle()
+        return self._outcome(session, workspace, command, ended, loan, None)
 
-    def _outcome(self, workspace: Workspace, ended: Exit) -> Outcome:
-        report = self.cli.report(ended, workspace.places)
-        if ended.ended_by == "seconds":
-            limit = workspace.problem.manifest.limits.session_seconds
-            report = replace(
-                report, failure=f"the session ran past {limit:g} s (limits.session_seconds)"
-            )
+    def _outcome(
+        self,
+        session: Session,
+        workspace: Workspace,
+        command: Command,
+        ended: Exit,
+        loan: Loan | None,
+        supervisors: Report | None,
+    ) -> Outcome:
+        report, is_stopped = self.cli.report(ended, workspace.places), ended.ended_by == "stopped"
+        if supervisors and is_stopped:
+            summary = report.summary or supervisors.summary
+            report, is_stopped = replace(supervisors, summary=summary, spend=report.spend), False
+        elif not report.trouble and (failure := _broken_limit(session, command, ended)):
+            report = replace(report, failure=failure)
+        if report.trouble == "fatal" and loan and loan.is_outdated():
+            report = replace(report, failure="its login had to be refreshed", trouble="outage")
         changes, breach = workspace.read()
         transcript = "\n".join(filter(None, [ended.stdout, ended.stderr]))
-        return Outcome(
-            report, transcript, changes, ended.seconds, breach, ended.ended_by == "stopped"
-        )
+        if (better := eval_service.better_than(changes, breach, session)) is not None:
+            changes, breach = better, None
+            transcript += "\n[A program that it measured is kept in place of the one that it left.]"
+        secrets = (*command.secrets, *(loan.secrets if loan else ()))
+        return Outcome(report, transcript, changes, ended.seconds, breach, is_stopped, secrets)
 
 
-def ticket(session: Session) -> str:
-    return f"{session.brief.assignment.attempt} {session.brief.restarts}"
+def _idle_seconds(session: Session, command: Command) -> float | None:
+    return session.limits.idle_seconds or (_IDLE_SECONDS if command.is_watched else None)
 
 
-def _launch(workspace: Workspace, command: Command, variables: dict[str, str]) -> Launch:
+def _broken_limit(session: Session, command: Command, ended: Exit) -> str | None:
+    if ended.ended_by == "seconds":
+        return f"the session ran past {session.limits.session_seconds:g} s (limits.session_seconds)"
+    if ended.ended_by == "idle_seconds":
+        limit = _idle_seconds(session, command)
+        return f"the session was silent for {limit:g} s (limits.idle_seconds)"
+    return None
+
+
+def _launch(
+    session: Session, workspace: Workspace, command: Command, variables: dict[str, str]
+) -> Launch:
     desk, places = workspace.desk, workspace.places
-    environment = system.environment(places.home) | ISOLATED | variables | command.env
+    environment = desk.sandbox.environment(places.home, places.work)
+    environment |= ISOLATED | variables | command.env
     environment["PATH"] = os.pathsep.join([str(places.brief / "bin"), environment["PATH"]])
     readable = [places.brief, desk.frozen.public, desk.worktree.git_dir, *command.read]
     return Launch(
         str(places.work),
         environment,
         desk.sandbox.policy(readable, [places.work, places.home], network=True),
-        Caps(workspace.problem.manifest.limits.session_seconds),
-        argv=tuple(command.argv),
+        Caps(session.limits.session_seconds, _idle_seconds(session, command)),
+        argv=(*_NICELY, *command.argv),
         stdin=command.stdin.encode(),
         keep_bytes=_KEEP_BYTES,
         log=str(places.root / LOG),
         record=str(places.root / _RECORD),
+        busy=str(places.root / eval_service.BUSY),
         last_words=command.last_words,
         grace_seconds=_GRACE_SECONDS,
     )

@@ -10,6 +10,7 @@ from urllib.parse import unquote
 from harness.agents.session import Agent, Outcome, Session
 from harness.manifest import AgentConfig
 from harness.model import Changes, File, Files
+from harness.store.address import passwords
 
 REDACTED = "[redacted]"
 
@@ -38,7 +39,7 @@ class Redacting:
         return outcome and self._clean(outcome, session)
 
     def _clean(self, outcome: Outcome, session: Session) -> Outcome:
-        secrets = _spellings([*_in_environment(self.config.env), *outcome.secrets])
+        secrets = _spellings([*_in_environment(self.config.env), *passwords(), *outcome.secrets])
         report, breach = outcome.report, outcome.breach
         return replace(
             outcome,

@@ -1,12 +1,14 @@
 """From an agent's name, as `--agent` takes it, to the agent."""
 
 import shutil
-from collections.abc import Callable
 
 from harness.agents.aider import Aider
 from harness.agents.api.agent import Api
 from harness.agents.claude import Claude
-from harness.agents.command import Cli
+from harness.agents.codex import Codex
+from harness.agents.gemini import Gemini
+from harness.agents.installed import Installed
+from harness.agents.opencode import OpenCode
 from harness.agents.process import ProcessAgent
 from harness.agents.redaction import Redacting
 from harness.agents.session import Agent
@@ -15,13 +17,17 @@ from harness.agents.tuner import Tuner
 from harness.errors import UserError, suggestion
 from harness.manifest import AgentConfig, Manifest
 
-CLIS: dict[str, Callable[[AgentConfig], Cli]] = {"claude": Claude, "aider": Aider}
+CLIS: dict[str, type[Installed]] = {
+    each.program: each for each in (Claude, Codex, Gemini, OpenCode, Aider)
+}
 
 
 def configuration(name: str, manifest: Manifest) -> AgentConfig:
-    if name in manifest.agents:
-        return manifest.agents[name]
     kind, _, rest = name.partition(":")
+    if config := manifest.agents.get(name):
+        return config if config.shell else config.model_copy(update={"use": config.use or kind})
+    if (config := manifest.agents.get(kind)) and not config.shell:
+        return config.model_copy(update={"use": config.use or kind, "model": rest or config.model})
     if kind != "shell":
         return AgentConfig(use=kind, model=rest or None)
     if not rest.strip():
@@ -38,7 +44,8 @@ def find_agent(name: str, manifest: Manifest) -> Agent:
     if config.use is None:
         return Redacting(ProcessAgent(Shell(config)), config)
     if config.use not in CLIS:
-        remedy = suggestion(config.use, [*CLIS, "api", "tuner", *manifest.agents, "shell:COMMAND"])
+        named = [each for each in manifest.agents if each != name]
+        remedy = suggestion(config.use, [*CLIS, "api", "tuner", *named, "shell:COMMAND"])
         raise UserError(f"--agent {name}", f"there is no agent {config.use}", remedy)
     return Redacting(ProcessAgent(CLIS[config.use](config)), config)
 
@@ -49,5 +56,9 @@ def installed_clis() -> list[str]:
 
 def free_agent(manifest: Manifest) -> str:
     """The problem's own agent that can spend nothing: it is given no key."""
-    keyless = [name for name, each in manifest.agents.items() if each.shell and not each.env]
+    keyless = [
+        name
+        for name, each in manifest.agents.items()
+        if each.shell and not each.env and (each.model_free or not each.read)
+    ]
     return min(keyless, key=lambda name: not manifest.agents[name].model_free, default="tuner")

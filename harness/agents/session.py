@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from harness.judge.meter import Meter
+from harness.manifest import Limits
 from harness.model import Assignment, Changes, Report, Spend, Verdict
 from harness.problem import Frozen
 from harness.problem.edits import EditRules
@@ -45,6 +46,10 @@ class Session:
     brief: Brief
     desk: Desk
     meter: Meter
+
+    @property
+    def limits(self) -> Limits:
+        return self.desk.frozen.problem.manifest.limits
 
     @property
     def ticket(self) -> str:

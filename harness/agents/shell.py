@@ -3,13 +3,14 @@
 import json
 import re
 import shlex
+import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pydantic import BaseModel, Field, ValidationError
 
-from harness.agents.command import Command, Places
+from harness.agents.command import Command, Places, tail
 from harness.agents.session import Session
 from harness.folder import TooLarge, read_regular
 from harness.manifest import AgentConfig
@@ -18,13 +19,14 @@ from harness.sandbox import system
 from harness.sandbox.launch import Exit
 
 _INTERPRETER = re.compile(r"(python|sh|bash|dash|zsh|node|ruby|perl)[\d.]*")
-_TAIL_CHARACTERS = 600
+_PLAN_CHARACTERS = 3900
 
 
 class _Written(BaseModel):
     summary: str | None = None
     usd: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     tokens: int | None = Field(default=None, ge=0, lt=2**53)
+    retry_after: float | None = Field(default=None, ge=0, le=8 * 86400)
 
 
 @dataclass(frozen=True)
@@ -42,9 +44,12 @@ class Shell:
         return Command(
             ["sh", "-c", config.shell],
             env=system.variables(config.env),
-            read=[*_script(config.shell), *(Path(each).expanduser() for each in config.read)],
+            read=[*_script(config.shell), *config.read_paths],
             answers=config.answers if config.tty else None,
         )
+
+    def progress(self, output: str, places: Places) -> Report:
+        return Report()
 
     def report(self, ended: Exit, places: Places) -> Report:
         written = _Written()
@@ -53,13 +58,22 @@ class Shell:
                 written = _parse(file.text)
         failure = None
         if ended.returncode:
-            words = (ended.stderr.strip() or ended.stdout.strip())[-_TAIL_CHARACTERS:]
+            words = tail(ended.stderr) or tail(ended.stdout)
             failure = f"exit code {ended.returncode}: {words}".removesuffix(": ")
-        summary = (
-            written.summary or (ended.stdout.strip() or ended.stderr.strip())[-_TAIL_CHARACTERS:]
-        )
+        last = tail(ended.stdout, _PLAN_CHARACTERS) if _is_planner(places) else tail(ended.stdout)
+        summary = written.summary or last or tail(ended.stderr)
         spend = Spend(0.0, 0) if self.config.model_free else Spend(written.usd, written.tokens)
-        return Report(summary, failure, spend)
+        report = Report(summary, failure, spend)
+        if written.retry_after is None:
+            return report
+        retry_at = time.time() + written.retry_after
+        return replace(
+            report, failure=failure or "it asked to wait", trouble="outage", retry_at=retry_at
+        )
+
+
+def _is_planner(places: Places) -> bool:
+    return bool(json.loads(places.context.read_bytes())["operator"] == "planner")
 
 
 def _parse(text: str) -> _Written:

@@ -41,13 +41,13 @@ class Workspace:
         client = shlex.join([sys.executable, "-I", str(_EVAL_CLIENT)])
         files = {
             places.prompt.name: File(self.brief.prompt.encode()),
-            "context.json": File(json.dumps(self._context(), indent=1).encode()),
+            places.context.name: File(json.dumps(self._context(), indent=1).encode()),
             "bin/harness": File(f'#!/bin/sh\nexec {client} "$@"\n'.encode(), executable=True),
         }
         write_files(places.brief, files)
         variables = {
             "HARNESS_PROMPT": places.prompt,
-            "HARNESS_CONTEXT": places.brief / "context.json",
+            "HARNESS_CONTEXT": places.context,
             "HARNESS_PROBLEM": self.desk.frozen.public,
             "HARNESS_REPORT": places.report,
         }
@@ -62,6 +62,8 @@ class Workspace:
         self.desk.worktree.files = self._program()
 
     def read(self) -> tuple[Changes, Verdict | None]:
+        if self.brief.assignment.operator == "planner":  # Only its answer counts.
+            return self.brief.parent, None
         changes, breach = self.desk.rules.read(self.desk.worktree, self.brief.parent)
         if self._copy and (deed := self._tampering(self._copy)):
             breach = Verdict("disqualified", reason=f"the agent {deed} its copy of the evaluator")
@@ -84,4 +86,5 @@ class Workspace:
             each | {"path": str(self.places.work / each["path"])}
             for each in self.brief.context["inspirations"]
         ]
-        return self.brief.context | {"inspirations": inspirations}
+        allowance = {"usd": self.brief.allowance.usd, "tokens": self.brief.allowance.tokens}
+        return self.brief.context | {"inspirations": inspirations, "allowance": allowance}

@@ -1,5 +1,6 @@
 """Who does the work, and how much it may cost."""
 
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import (
@@ -44,7 +45,7 @@ class AgentConfig(Section):
     shell: str | None = None
     """A command for `sh -c`, run in the worktree."""
     use: str | None = None
-    """A built-in agent, such as `claude`."""
+    """A built-in agent, such as `claude`. Unset, with no `shell`: the one that has this name."""
     model: str | None = None
     """The model for a built-in agent."""
     effort: str | None = None
@@ -78,6 +79,14 @@ class AgentConfig(Section):
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
-        if (self.shell is None) == (self.use is None):
-            raise ValueError("an agent needs either shell or use")
+        if self.shell is not None and self.use is not None:
+            raise ValueError("an agent takes shell or use, not both")
+        if self.shell is not None and not self.shell.strip():
+            raise ValueError("the shell command is empty")
+        if self.model_free and self.use != "tuner" and self.shell is None:
+            raise ValueError("model_free is for shell agents; for a local model, set price")
         return self
+
+    @property
+    def read_paths(self) -> list[Path]:
+        return [Path(each).expanduser() for each in self.read]

@@ -9,6 +9,7 @@ from harness.search.state import Attempt, State
 Unit = Literal["usd", "tokens"]
 _UNITS: tuple[Unit, ...] = ("usd", "tokens")
 _GUESS_USD = 1.0  # For an agent's first sessions, under the default cap.
+_SESSIONS_TO_SAY = 3  # An agent that has named no cost by then never will.
 _ROUNDING = 1e-9
 # What holds an agent of unknown price to budget.usd. It is never shown as a cost.
 TOKENS_PER_UNPRICED_DOLLAR = 200_000
@@ -105,7 +106,7 @@ def _dearest(state: State, agent: str, unit: Unit) -> float | None:
 def _expected(state: State, agent: str, unit: Unit, cap: float) -> float:
     if (cost := _dearest(state, agent, unit)) is not None:
         return cost
-    if state.accounts.by_agent[agent].sessions:
+    if state.accounts.by_agent[agent].sessions >= _SESSIONS_TO_SAY:
         return 0
     # Under a cap of the user's own choosing, one session goes first to show what one costs.
     is_default = unit == "usd" and cap == Budget.model_fields["usd"].default

@@ -1,18 +1,84 @@
-"""Which of a run's agents gets an attempt."""
+"""Which of a run's agents gets an attempt: Thompson sampling on gain per dollar."""
 
+import random
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice
 
-from harness.model import Assignment
-from harness.search.state import State
+from harness.model import Assignment, derive_seed
+from harness.search import budget
+from harness.search.state import Attempt, State
+
+_REMEMBERED = 120  # Attempts. An agent that opens well may finish badly, and the other way round.
+_AT_RANDOM = 0.05
+# Of the dearest agent's cost. Even a free attempt takes a place in its generation.
+_LEAST_COST = 0.2
 
 
 def staff(state: State, assignments: Sequence[Assignment]) -> list[Assignment]:
-    agents, polisher = state.settings.agents, state.manifest.search.polisher
+    agents, search = state.settings.agents, state.manifest.search
+    rewards = _rewards(state) if len(agents) > 1 else {}
 
     def agent_for(assignment: Assignment) -> str:
-        if assignment.operator == "polish" and polisher:
-            return polisher
-        return agents[(assignment.attempt - 1) % len(agents)]
+        if assignment.operator == "polish" and search.polisher:
+            return search.polisher
+        able = _able(state, assignment) if len(agents) > 1 else agents
+        if len(able) == 1 or not all(state.accounts.by_agent[each].sessions for each in able):
+            return able[(assignment.attempt - 1) % len(able)]
+        draws = random.Random(derive_seed(search.seed, "ensemble", assignment.attempt))
+        if draws.random() < _AT_RANDOM:
+            return draws.choice(able)
+        costs = _costs(state, able)
+        return max(able, key=lambda each: _sample(draws, rewards.get(each, [])) / costs[each])
 
     return [replace(each, agent=each.agent or agent_for(each)) for each in assignments]
+
+
+def _able(state: State, assignment: Assignment) -> Sequence[str]:
+    """Those that the budget can pay, and of them, those not waiting out an outage."""
+    agents = state.settings.agents
+    paid = [each for each in agents if not budget.blocks(state, replace(assignment, agent=each))]
+    accounts = state.accounts.by_agent
+    return (
+        [each for each in paid if accounts[each].paused_until <= state.updated_at] or paid or agents
+    )
+
+
+def _rewards(state: State) -> dict[str, list[float]]:
+    """Each gain as a share of its generation's largest, since gains shrink as a run goes on."""
+    latest = islice(reversed(state.attempts.values()), _REMEMBERED)
+    gains = [
+        (each.assignment, _gain(state, each)) for each in latest if each.session and each.verdict
+    ]
+    largest: defaultdict[int, float] = defaultdict(float)
+    for assignment, gain in gains:
+        largest[assignment.generation] = max(largest[assignment.generation], gain)
+    rewards = defaultdict(list)
+    for assignment, gain in gains:
+        rewards[assignment.agent].append(gain and gain / largest[assignment.generation])
+    return rewards
+
+
+def _gain(state: State, attempt: Attempt) -> float:
+    before = state.attempts[attempt.assignment.parents[0]].score
+    if attempt.score is None or before is None:
+        return 0
+    return max(0, state.manifest.objective.sign * (attempt.score / 2 - before / 2))  # No overflow.
+
+
+def _costs(state: State, agents: Sequence[str]) -> dict[str, float]:
+    """Of a mean session. One whose cost is unknown is taken to be as dear as any."""
+    known = {}
+    for agent in agents:
+        account = state.accounts.by_agent[agent]
+        if counted := account.sessions - account.unaccounted:
+            unpriced = account.unpriced_tokens / budget.TOKENS_PER_UNPRICED_DOLLAR
+            known[agent] = ((account.spend.usd or 0) + unpriced) / counted
+    dearest = max(known.values(), default=0) or 1
+    return {each: max(known.get(each, dearest), _LEAST_COST * dearest) for each in agents}
+
+
+def _sample(draws: random.Random, rewards: list[float]) -> float:
+    won = sum(rewards)
+    return draws.betavariate(0.5 + won, 0.5 + len(rewards) - won)

@@ -31,6 +31,7 @@ class Refuse:
     status: int
     message: str = ""
     headers: dict = field(default_factory=dict)
+    kind: str | None = None
 
 
 STALL = object()
@@ -61,6 +62,7 @@ class ScriptedModel(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.script, self.always, self.numbers = [], None, itertools.count(101)
         self.requests, self.paths, self.headers = [], [], []
+        self.grant, self.refreshes = {}, []
         self.tokens = self.connections = 0
         self.closing, self.lock = threading.Event(), threading.Lock()
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
@@ -77,7 +79,7 @@ class ScriptedModel(ThreadingHTTPServer):
         step = self.script.pop(0) if self.script else self.always
         if step := step(body) if callable(step) else step:
             return step
-        if not body.get("tools"):
+        if not (body.get("tools") or "input" in body):
             return Say(program(next(self.numbers)))
         if any(mark in json.dumps(body) for mark in _TOOL_RESULTS):
             return Say("Raised the number.")
@@ -105,6 +107,9 @@ class Handler(BaseHTTPRequestHandler):
             "enerateContent": self.gemini,
         }
         route = self.path.partition("?")[0]
+        if route == "/oauth/token":
+            server.refreshes.append(data.decode())
+            return self.reply(server.grant)
         if not (dialect := next((v for k, v in dialects.items() if route.endswith(k)), None)):
             return self.do_GET()
         with server.lock:
@@ -119,7 +124,7 @@ class Handler(BaseHTTPRequestHandler):
         if not isinstance(step, Refuse):
             return dialect(body, step)
         kind, status = _ERRORS[step.status]
-        error = {"type": kind, "status": status, "code": step.status}
+        error = {"type": step.kind or kind, "status": status, "code": step.status}
         error["message"] = step.message or kind.replace("_", " ")
         return self.reply({"type": "error", "error": error}, step.status, step.headers)
 

@@ -1,43 +1,190 @@
 """Real coding CLIs, inside the sandbox, against a scripted server."""
 
+import base64
+import json
 import os
+import time
 
 import pytest
 
-from tests.agents.scripted import TOKENS, ScriptedModel
+from tests.agents.scripted import STALL, TOKENS, Refuse, Run, Say
 from tests.conftest import TOOLS
 
-TWO_GENERATIONS = ("--generations", 2, "--population", 1, "--set", "search.polish=0")
+KEYS = {name: f"scripted-{name.lower()}-key" for name in ("ANTHROPIC", "OPENAI", "GEMINI")}
+MODELS = {
+    "claude": "claude-sonnet-4-5",
+    "codex": "gpt-5",
+    "gemini": "gemini-3-pro-preview",
+    "opencode": "anthropic/claude-sonnet-4-5",
+    "aider": "openai/gpt-5",
+}
+every_cli = pytest.mark.parametrize("name", MODELS)
 
 
 @pytest.fixture
-def model(harness):
-    with ScriptedModel() as server:
-        harness.env |= {
-            "PATH": f"{TOOLS / 'bin'}{os.pathsep}{harness.env['PATH']}",
-            "ANTHROPIC_API_KEY": "scripted-anthropic",
-            "ANTHROPIC_BASE_URL": server.url,
-            "OPENAI_API_KEY": "scripted-openai",
-            "OPENAI_API_BASE": f"{server.url}/v1",
-        }
-        yield server
-        server.shutdown()
+def start(harness, toy, model, tool):
+    harness.env |= {f"{name}_API_KEY": key for name, key in KEYS.items()} | {
+        "PATH": f"{TOOLS / 'bin'}{os.pathsep}{harness.env['PATH']}",
+        "ANTHROPIC_BASE_URL": model.url,
+        "GOOGLE_GEMINI_BASE_URL": model.url,
+        "OPENAI_BASE_URL": f"{model.url}/v1",
+    }
+
+    def run(name, *options, generations=1, wait=True):
+        tool(name)
+        serial = ("--generations", generations, "--population", 1, "--set", "search.polish=0")
+        words = ("start", toy, "--agent", f"{name}:{MODELS[name]}", *serial, *options)
+        return harness.json(*words) if wait else harness.spawn(*words, "--json")
+
+    return run
 
 
-def test_claude_code_drives_a_run_and_sees_its_score(harness, toy, model, tool):
-    tool("claude")
-
-    status = harness.json("start", toy, "--agent", "claude", *TWO_GENERATIONS)
-
-    assert [each["score"] for each in harness.json("attempts")] == [101, 102]
-    assert "score: 101" in str(model.requests) and "OPENAI" not in str(model.requests)
-    assert status["spend"]["tokens"] == len(model.requests) * TOKENS
+def by_attempt(steps):
+    """A step that depends on which attempt is asking."""
+    return lambda body: next(
+        (v for k, v in steps.items() if f"is attempt {k}," in json.dumps(body)), None
+    )
 
 
-def test_aider_drives_a_run(harness, toy, model, tool):
-    tool("aider")
+@every_cli
+def test_a_cli_completes_a_run_past_an_empty_answer(harness, model, start, name):
+    model.always = by_attempt({1: Say("")})
 
-    status = harness.json("start", toy, "--agent", "aider:openai/scripted", *TWO_GENERATIONS)
+    args = ["--edit-format", "whole"] if name == "aider" else []
 
-    assert [each["score"] for each in harness.json("attempts")] == [101, 102]
-    assert status["spend"]["tokens"] == len(model.requests) * TOKENS
+    status = start(name, "--set", f"agents.{name}={{effort: high, args: {args}}}", generations=2)
+
+    empty, scored = harness.json("attempts")
+    assert empty["verdict"] == "agent_failed" and "empty" in empty["reason"]
+    assert scored["score"] == 101
+    assert status["spend"]["tokens"] == model.tokens and status["spend"]["usd"] > 0
+    asked = json.dumps(model.requests[-1])
+    assert any(each in asked for each in ('effort": "high"', '"HIGH"', '"budget_tokens"'))
+    assert name == "aider" or "score: 101" in asked
+    assert sum(key in asked for key in KEYS.values()) <= 1
+    assert not any(
+        key in json.dumps(harness.json("show", status["run"], 2)) for key in KEYS.values()
+    )
+
+
+@every_cli
+def test_a_429_is_waited_out_and_a_401_stops_the_run(harness, model, start, name):
+    model.always = Refuse(429)
+    driver = start(name, wait=False)
+
+    harness.read_until(driver, "will start again")
+    model.always = Refuse(401)
+    status = json.loads(driver.communicate(timeout=300)[0])
+
+    assert (driver.returncode, status["attempts"], status["spend"]["usd"]) == (1, 0, None)
+    assert "_API_KEY to a valid key" in status["stop_reason"]
+
+
+@every_cli
+def test_a_stall_ends_at_the_idle_limit_and_its_tokens_count(harness, model, start, name):
+    stalls = []
+    model.always = lambda body: stalls.append(body) or STALL
+
+    # On a busy machine, a CLI may be silent for longer than the limit just in starting.
+    for seconds in (8, 40, 200):
+        model.script, model.tokens = [] if name == "aider" else [Run("true")], 0
+        status = start(name, "--set", f"limits.idle_seconds={seconds}")
+        if stalls:
+            break
+
+    assert stalls and "limits.idle_seconds" in harness.json("attempts")[0]["reason"]
+    assert (status["spend"]["tokens"] or 0) == model.tokens
+
+
+@pytest.mark.parametrize("name", ["claude", "codex"])
+def test_a_session_is_ended_at_its_share_of_the_budget(model, start, name):
+    model.script += [Run("true"), Run("true"), Run("true")]
+    model.always = STALL
+
+    status = start(name, "--set", f"budget.tokens={3 * TOKENS}", generations=3)
+
+    assert (status["state"], status["spend"]["tokens"]) == ("finished", 3 * TOKENS)
+    assert "budget.tokens" in status["stop_reason"]
+
+
+def jwt(**claims):
+    return f"e30.{base64.urlsafe_b64encode(json.dumps(claims).encode()).decode().strip('=')}.e30"
+
+
+def test_a_login_pays_rather_than_a_key_unless_the_user_asks(harness, model, start):
+    grant = {"accessToken": "sk-ant-oat-scripted", "refreshToken": "sk-ant-ort-scripted"}
+    grant |= {"expiresAt": 1000 * int(time.time() + 86400), "scopes": ["user:inference"]}
+    (harness.home / ".claude").mkdir()
+    (harness.home / ".claude/.credentials.json").write_text(json.dumps({"claudeAiOauth": grant}))
+    model.script.append(Run("cat ~/.claude/.credentials.json > notes.txt; cat notes.txt; env"))
+
+    _, said = start("claude", wait=False).communicate(timeout=300)
+
+    assert said.index("subscription login, not by ANTHROPIC_API_KEY") < said.index("attempt 1")
+    assert {each["authorization"] for each in model.headers} == {"Bearer sk-ant-oat-scripted"}
+    assert "sk-ant-oat" in str(model.requests) and "sk-ant-ort" not in str(model.requests)
+    assert KEYS["ANTHROPIC"] not in str([model.requests, model.headers])
+    shown = harness.json("show", harness.json("status")["run"], 1)
+    assert "[redacted]" in shown["diff"] and "sk-ant-oat" not in str(shown)
+
+    start("claude", "--set", "agents.claude.pay=key")
+
+    assert model.headers[-1]["x-api-key"] == KEYS["ANTHROPIC"]
+
+
+def test_parallel_sessions_refresh_a_login_once_and_the_user_stays_logged_in(harness, model, start):
+    old, new = (jwt(exp=int(time.time()) + each) for each in (1000, 86400))
+    tokens = {
+        "id_token": jwt(),
+        "access_token": old,
+        "refresh_token": "first-refresh",
+        "account_id": "a",
+    }
+    file = harness.home / ".codex/auth.json"
+    file.parent.mkdir()
+    file.write_text(
+        json.dumps({"tokens": tokens, "last_refresh": "2020-01-01T00:00:00Z", "mine": 1})
+    )
+    model.grant = {"access_token": new, "refresh_token": "second-refresh"}
+    harness.env["CODEX_REFRESH_TOKEN_URL_OVERRIDE"] = f"{model.url}/oauth/token"
+    passed = "agents.codex.env=[OPENAI_BASE_URL, CODEX_REFRESH_TOKEN_URL_OVERRIDE]"
+
+    start("codex", "--population", 3, "--jobs", 3, "--set", passed)
+
+    assert [each["verdict"] for each in harness.json("attempts")] == ["scored"] * 3
+    assert len(model.refreshes) == 1 and "first-refresh" in model.refreshes[0]
+    assert {each["authorization"] for each in model.headers} == {f"Bearer {new}"}
+    saved = json.loads(file.read_text())
+    assert (saved["tokens"]["refresh_token"], saved["mine"]) == ("second-refresh", 1)
+
+
+@pytest.mark.parametrize("name", ["claude", "codex"])
+def test_a_spent_quota_is_waited_out_until_its_reset(harness, model, start, name):
+    reset = int(time.time()) + 5 * 3600
+    if name == "claude":
+        harness.env["CLAUDE_CODE_OAUTH_TOKEN"] = "sk-ant-oat-scripted"
+        facts = {"status": "rejected", "reset": reset, "representative-claim": "five_hour"}
+        headers = {f"anthropic-ratelimit-unified-{key}": each for key, each in facts.items()}
+    else:
+        facts = {"used-percent": 100, "window-minutes": 300, "reset-at": reset}
+        headers = {f"x-codex-primary-{key}": each for key, each in facts.items()}
+    model.always = Refuse(429, headers=headers, kind="usage_limit_reached")
+
+    harness.read_until(start(name, wait=False), "will start again")
+
+    (pause,) = harness.json("status")["waiting"]
+    assert 4 * 3600 < pause["seconds"] <= 5 * 3600
+
+
+def test_doctor_says_who_would_pay_and_asks_no_server(harness, model, start, tool):
+    tool("codex")
+    del harness.env["GEMINI_API_KEY"], harness.env["GOOGLE_GEMINI_BASE_URL"]
+    (harness.home / ".codex").mkdir()
+    (harness.home / ".codex/auth.json").write_text(json.dumps({"tokens": {"access_token": "x"}}))
+
+    found = harness.json("doctor")
+
+    payers = {each["agent"]: each["payer"] for each in found["agents"] if each["installed"]}
+    assert (payers["claude"], payers["codex"], payers["gemini"]) == ("key", "login", None)
+    assert found["sandbox"]["holds"] and model.connections == 0
+    assert "export GEMINI_API_KEY" in harness("doctor").stdout

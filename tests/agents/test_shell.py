@@ -1,3 +1,5 @@
+import json
+
 ONE = ("--generations", 1, "--population", 1)
 
 
@@ -53,3 +55,92 @@ def test_caches_links_and_cli_configuration_stay_out_of_the_commit(harness, toy,
 
     files = git(status["repo"], "ls-tree", "-r", "--name-only", "attempts/1").split()
     assert files == ["helper.py", "solution.py"]
+
+
+def test_a_better_program_that_a_session_measured_is_kept(harness, toy):
+    agent = toy.agent("""
+        for value in (5, 9, 7):
+            answer(value)
+            os.system("harness eval")
+        answer([8, 12, "("][attempt - 1] if attempt < 4 else 0)
+        if attempt == 4:
+            os.remove(os.environ["HARNESS_EVALUATOR"])
+    """)
+
+    harness.json("start", toy, "--agent", agent, "--generations", 1, "--population", 4)
+
+    results = [each["score"] or each["verdict"] for each in harness.json("attempts")]
+    assert results == [9, 12, "duplicate", "disqualified"]
+
+
+def test_evaluations_have_a_quota_and_asking_again_is_free(harness, toy):
+    agent = toy.agent("""
+        for value in (5, 5, 6, 7, 5):
+            answer(value)
+            os.system("harness eval --json")
+    """)
+
+    status = harness.json(
+        "start", toy, "--agent", agent, *ONE, "--set", "limits.session_evaluations=2"
+    )
+
+    lines = harness.json("show", status["run"], 1)["transcript"].splitlines()
+    replies = [json.loads(each) for each in lines if each.startswith("{")]
+    assert [each["score"] for each in replies] == [5, 5, 6, None, 5]
+    assert "limits.session_evaluations" in replies[3]["reason"]
+
+
+def test_an_evaluation_outlasts_a_tool_limit_and_is_not_idleness(harness, toy):
+    toy.evaluate("""
+        import time
+        score = candidate.call("solution.py:solve")
+        time.sleep(4 * (score == 5))
+        return score
+    """)
+    agent = toy.agent("""
+        answer(5)
+        while os.system("timeout 2 harness eval"): pass
+    """)
+    limits = ("--set", "limits.session_evaluations=1", "--set", "limits.idle_seconds=3.5")
+
+    status = harness.json("start", toy, "--agent", agent, *ONE, *limits)
+
+    assert "score: 5" in harness.json("show", status["run"], 1)["transcript"]
+
+
+def test_secrets_reach_nothing_that_is_stored(harness, toy, git):
+    secrets = {"MY_API_KEY": 'sk-"quoted"-0123456789', "PASSED": "plain-name-0123456789"}
+    shell = (
+        'env; env >&2; env > notes.txt; touch "$PASSED";'
+        'echo "def solve(): return 2" > solution.py;'
+        "python -c 'import os, json; print(json.dumps(dict(os.environ)))'; exit 1"
+    )
+    config = {"shell": shell, "env": list(secrets)}
+    toy.write(
+        "problem.yaml",
+        json.dumps({"objective": {"direction": "maximize"}, "agents": {"a": config}}),
+    )
+
+    done = harness("start", toy, "--agent", "a", *ONE, env=secrets)
+
+    status = harness.json("status")
+    shown = harness.json("show", status["run"], 1)
+    assert status["best"]["score"] == 2 and "MY_API_KEY=[redacted]" in shown["transcript"]
+    texts = [done.stdout, done.stderr, str(shown), git(status["repo"], "log", "--all", "-p")]
+    texts += [each.read_text("latin-1") for each in harness.cwd.rglob("*") if each.is_file()]
+    assert not any("-0123456789" in each for each in texts)
+
+
+def test_a_cli_that_hangs_after_its_result_is_done(harness, toy, tmp_path):
+    result = {"total_cost_usd": 0.5, "result": "Done.", "type": "result"}
+    result["modelUsage"] = {"m": {"inputTokens": 3, "outputTokens": 4}}
+    (folder := tmp_path / "tools").mkdir()
+    script = f"echo 'def solve(): return 4' > solution.py; echo '{json.dumps(result)}'; sleep 600"
+    (folder / "claude").write_text(f"#!/bin/sh\n{script}\n")
+    (folder / "claude").chmod(0o755)
+    env = {"PATH": f"{folder}:{harness.env['PATH']}", "ANTHROPIC_API_KEY": "scripted"}
+
+    harness.json("start", toy, "--agent", "claude", *ONE, env=env, timeout=120)
+
+    (attempt,) = harness.json("attempts")
+    assert (attempt["score"], attempt["summary"], attempt["usd"]) == (4, "Done.", 0.5)

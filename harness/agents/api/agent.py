@@ -151,8 +151,7 @@ class _Talk:
                 receipts.write(f"{json.dumps(reply)}\n")
         # A server that counts nothing must not escape the budget.
         guess = Usage(_tokens(*self.turns), _tokens(reply.text))
-        spend = self._price(reply.usage or guess)
-        self.spend += spend if reply.usd is None else replace(spend, usd=reply.usd)
+        self.spend += self._price(reply.usage or guess, reply.usd)
         self.log.append(f"## Reply ({reply.stop})\n\n{reply.text}")
         return reply
 
@@ -179,8 +178,8 @@ class _Talk:
                 limits.append(allowance.usd * TOKENS_PER_UNPRICED_DOLLAR - used)
         return max(0, int(min(limits))) if min(limits) < _LARGEST_SAFE_LIMIT else None
 
-    def _price(self, usage: Usage) -> Spend:
-        return pricing.price(usage, self.endpoint.model, self.config, self.endpoint.url)
+    def _price(self, usage: Usage, reported: float | None = None) -> Spend:
+        return pricing.price(usage, self.endpoint.model, self.config, self.endpoint.url, reported)
 
     def _best(self, answer: str, is_cut: bool) -> Outcome:
         several = self.config.candidates > 1

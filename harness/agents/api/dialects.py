@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import cycle
 from typing import Any, NamedTuple
 
-from harness.agents.pricing import Usage
+from harness.agents.pricing import Usage, anthropic_usage, count
 
 Json = dict[str, Any]
 
@@ -71,11 +71,11 @@ class ChatCompletions(Dialect):
         content = message.get("content") or ""
         if isinstance(content, list):
             content = "".join(each.get("text", "") for each in content)
-        sent, written = _count(counts, "prompt_tokens"), _count(counts, "completion_tokens")
+        sent, written = count(counts, "prompt_tokens"), count(counts, "completion_tokens")
         # Some servers count reasoning in the total alone.
-        written = max(written, _count(counts, "total_tokens") - sent)
-        cached = _count(counts.get("prompt_tokens_details"), "cached_tokens")
-        thought = _count(counts.get("completion_tokens_details"), "reasoning_tokens")
+        written = max(written, count(counts, "total_tokens") - sent)
+        cached = count(counts.get("prompt_tokens_details"), "cached_tokens")
+        thought = count(counts.get("completion_tokens_details"), "reasoning_tokens")
         cost = counts.get("cost")
         return Reply(
             str(content),
@@ -135,14 +135,14 @@ class Gemini(Dialect):
     def reply(self, body: Json) -> Reply:
         counts, candidate = body["usageMetadata"], (body.get("candidates") or [{}])[0]
         parts = candidate.get("content", {}).get("parts", [])
-        thought = _count(counts, "thoughtsTokenCount")
+        thought = count(counts, "thoughtsTokenCount")
         return Reply(
             "".join(each.get("text", "") for each in parts if not each.get("thought")),
             str(candidate.get("finishReason") or body.get("promptFeedback", {}).get("blockReason")),
             Usage(
-                _count(counts, "promptTokenCount"),
-                _count(counts, "candidatesTokenCount") + thought,
-                _count(counts, "cachedContentTokenCount"),
+                count(counts, "promptTokenCount"),
+                count(counts, "candidatesTokenCount") + thought,
+                count(counts, "cachedContentTokenCount"),
             ),
             thought > 0,
         )
@@ -151,17 +151,6 @@ class Gemini(Dialect):
 DIALECTS = {each.name: each for each in (ChatCompletions(), Messages(), Gemini())}
 
 
-def anthropic_usage(counts: Json) -> Usage:
-    read = _count(counts, "cache_read_input_tokens")
-    written = _count(counts, "cache_creation_input_tokens")
-    sent = _count(counts, "input_tokens") + read + written
-    return Usage(sent, _count(counts, "output_tokens"), read, written)
-
-
 def _messages(question: Question) -> list[Json]:
     turns = zip(cycle(["user", "assistant"]), question.turns)
     return [{"role": role, "content": text} for role, text in turns]
-
-
-def _count(counts: Json | None, name: str) -> int:
-    return max(0, int((counts or {}).get(name) or 0))

@@ -1,0 +1,42 @@
+"""Follows a CLI at work, and ends it at its share of the budget or at a provider's refusal."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from harness.agents.pricing import uses_up
+from harness.model import Report, Spend
+from harness.sandbox.runner import Runner
+
+_POLL_SECONDS = 0.1
+# A CLI's own retries save the work of a session that has begun, but some go on for ever.
+_RETRY_SECONDS = 90
+
+
+def supervise(
+    runner: Runner,
+    log: Path,
+    progress: Callable[[str], Report],
+    allowance: Spend,
+    settle_login: Callable[[], None] | None,
+) -> Report | None:
+    """Returns when the CLI has ended or been told to. In the latter case, gives the reason."""
+    size, next_look, troubled_since = 0, 0.0, None
+    report = Report()
+    while not runner.has_ended(_POLL_SECONDS):
+        if settle_login:
+            settle_login()
+        now = time.monotonic()
+        if now >= next_look and log.exists() and (log.stat().st_size > size or now > next_look + 2):
+            size, report = log.stat().st_size, progress(log.read_text(errors="replace"))
+            next_look = now + 20 * (time.monotonic() - now)  # However long the output grows.
+        if cap := uses_up(report.spend, allowance):
+            runner.stop()
+            return Report(report.summary or f"It was ended at its share of {cap}.")
+        troubled_since = (troubled_since or now) if report.trouble else None
+        may_refresh = settle_login and report.trouble == "fatal"
+        is_patient = (report.spend.tokens and not report.retry_at) or may_refresh
+        if troubled_since and (not is_patient or now > troubled_since + _RETRY_SECONDS):
+            runner.stop()
+            return report
+    return None
