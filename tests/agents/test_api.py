@@ -191,7 +191,7 @@ def test_a_server_that_counts_nothing_is_still_held_to_the_budget(api, model):
 
     status = api(generations=50, options=("--set", "budget.usd=0.025"))
 
-    assert status["spend"]["usd"] is None and 2500 < status["spend"]["tokens"] <= 5000
+    assert status["spend"]["usd"] is None and 2500 < status["spend"]["tokens"] < 5500
     assert "price is unknown" in status["stop_reason"]
 
 

@@ -7,23 +7,25 @@ from dataclasses import replace
 from functools import cache
 
 from harness.agents import pricing
-from harness.agents.api import python, reading
+from harness.agents.api import reading
 from harness.agents.api.dialects import Question, Reply
 from harness.agents.api.endpoint import Endpoint, NoReply
-from harness.agents.api.patching import Misfit, Patcher
+from harness.agents.api.patching import Misfit
+from harness.agents.api.program import Program
 from harness.agents.pricing import Usage
 from harness.agents.session import Outcome, Session
 from harness.agents.troubles import EMPTY
 from harness.errors import Interrupted
 from harness.manifest import AgentConfig
-from harness.model import Changes, File, Report, Spend, Verdict, overlay, shorten
+from harness.model import Changes, Report, Spend, Verdict, shorten
 from harness.search.budget import TOKENS_PER_UNPRICED_DOLLAR
 
 _RECEIPTS = "replies"
 _WARMING, _HOTTEST = 0.1, 1.3  # For each generation without gain.
-_EDITABLE_CHARACTERS, _PROTECTED_CHARACTERS, _ECHO_CHARACTERS = 400_000, 16_000, 24_000
+_ECHO_CHARACTERS = 24_000
 # Servers refuse a limit above their model's own, so the budget sets one only below this.
 _LARGEST_SAFE_LIMIT = 16_000
+_SHORTEST_LIMIT = 256
 _CHARACTERS_PER_TOKEN = 3
 
 
@@ -63,15 +65,8 @@ class Api:
 class _Talk:
     def __init__(self, api: Api, session: Session, saved: list[Reply]) -> None:
         self.config, self.endpoint, self.saved = api.config, api.endpoint, saved
-        self.session, self.brief, self.rules = session, session.brief, session.desk.rules
-        self.problem = session.desk.frozen.problem
-        self.program = overlay(self.problem.seed, self.brief.parent)
-        self.texts = {
-            path: file.text.replace("\r\n", "\n")
-            for path, file in self.program.items()
-            if len(file.content) <= _EDITABLE_CHARACTERS and b"\0" not in file.content
-        }
-        self.evaluator = self.problem.files[self.problem.manifest.evaluator.file].text
+        self.session, self.brief = session, session.brief
+        self.program = Program(session.desk.frozen.problem, session.desk.rules, self.brief.parent)
         self.turns: list[str] = []
         self.log: list[str] = []
         self.spend, self.started = Spend(), time.monotonic()
@@ -89,9 +84,11 @@ class _Talk:
     def _converse(self) -> Outcome:
         is_planner = self.brief.assignment.operator == "planner"
         request, misfit = self.brief.prompt if is_planner else self._first_request(), ""
+        has_failed = False
         for _ in range(2):
-            if (limit := self._affordable_tokens(request)) == 0 and not self.saved:
-                return self._unchanged(misfit or "its share of the budget pays for no answer")
+            limit = self._affordable_tokens(request)
+            if misfit and limit == _SHORTEST_LIMIT and not self.saved:
+                break
             try:
                 reply = self._ask(
                     request, min(filter(None, [limit, self.config.max_tokens]), default=None)
@@ -104,35 +101,24 @@ class _Talk:
             if is_planner and answer:
                 return self._end(Report(answer))
             try:
-                return self._best(answer, reply.is_cut_off)
+                return self._best(
+                    self.program.candidates(answer, self.config.candidates, reply.is_cut_off)
+                )
             except Misfit as error:
-                misfit = _shortfall(reply, answer) or str(error)
+                shortfall = _shortfall(reply, answer)
+                misfit, has_failed = shortfall or str(error), bool(shortfall)
             if reply.is_cut_off and limit and limit < (self.config.max_tokens or limit + 1):
                 return self._unchanged("the answer was cut off at its share of the budget")
             if not answer:
                 break
             self.turns.append(shorten(answer, _ECHO_CHARACTERS // (8 if reply.is_cut_off else 1)))
             request = self.brief.skills.render("api-repair", problem=misfit, cut=reply.is_cut_off)
-        return (
-            self._unchanged(misfit)
-            if answer and not reply.is_cut_off
-            else self._end(Report(failure=misfit))
-        )
+        return self._end(Report(failure=misfit)) if has_failed else self._unchanged(misfit)
 
     def _first_request(self) -> str:
-        editable = {path: text for path, text in self.texts.items() if self.rules.is_editable(path)}
-        protected = {path: text for path, text in self.texts.items() if path not in editable}
-        files = _within(editable, _EDITABLE_CHARACTERS)
-        is_visible = self.problem.manifest.evaluator.visible
+        wishes = {"edits": self.config.edits, "candidates": self.config.candidates}
         return self.brief.skills.render(
-            "api",
-            prompt=self.brief.prompt,
-            evaluator=is_visible and shorten(self.evaluator.strip(), _PROTECTED_CHARACTERS),
-            protected=_within(protected, _PROTECTED_CHARACTERS),
-            files=files,
-            has_regions=any("EVOLVE-BLOCK" in text for text in files.values()),
-            edits=self.config.edits,
-            candidates=self.config.candidates,
+            "api", prompt=self.brief.prompt, **wishes, **self.program.shown()
         )
 
     def _ask(self, request: str, max_tokens: int | None) -> Reply:
@@ -156,7 +142,7 @@ class _Talk:
         return reply
 
     def _patience(self) -> tuple[float, str]:
-        limits = self.problem.manifest.limits
+        limits = self.session.limits
         left = limits.session_seconds - (time.monotonic() - self.started)
         if limits.idle_seconds and limits.idle_seconds < left:
             return limits.idle_seconds, f"{limits.idle_seconds:g} s (limits.idle_seconds)"
@@ -164,7 +150,8 @@ class _Talk:
 
     def _affordable_tokens(self, request: str) -> int | None:
         """How long an answer the rest of this session's share pays for. None: long enough."""
-        allowance, sent = self.brief.allowance, _tokens(*self.turns, request)
+        allowance = self.brief.allowance
+        sent = (self.spend.tokens or 0) + _tokens(request)  # A repair carries the first exchange.
         limits = [float(_LARGEST_SAFE_LIMIT)]
         if allowance.tokens is not None:
             limits.append(allowance.tokens - (self.spend.tokens or 0) - sent)
@@ -176,53 +163,25 @@ class _Talk:
             elif whole_cost is None and self.spend.usd is None and allowance.tokens is None:
                 used = (self.spend.tokens or 0) + sent
                 limits.append(allowance.usd * TOKENS_PER_UNPRICED_DOLLAR - used)
-        return max(0, int(min(limits))) if min(limits) < _LARGEST_SAFE_LIMIT else None
+        return max(_SHORTEST_LIMIT, int(min(limits))) if min(limits) < _LARGEST_SAFE_LIMIT else None
 
     def _price(self, usage: Usage, reported: float | None = None) -> Spend:
         return pricing.price(usage, self.endpoint.model, self.config, self.endpoint.url, reported)
 
-    def _best(self, answer: str, is_cut: bool) -> Outcome:
-        several = self.config.candidates > 1
-        programs, misfits = [], []
-        for words, edits in reading.proposals(answer, self.texts, several, is_cut):
-            if not edits and not is_cut and python.is_bare_code(answer):
-                words, edits = "", [reading.Edit(None, None, f"{answer}\n")]
-            try:
-                programs.append((words, self._changes(edits)))
-            except Misfit as error:
-                misfits.append(error)
-        if not programs:
-            raise misfits[0]
-        words, changes = programs[0]
-        if len(programs := programs[: self.config.candidates]) > 1:
-            with suppress(Interrupted):  # The reply is paid for, so one candidate stands.
-                for _, each in programs:
-                    self.session.meter.measure(each)
-            best = self.session.meter.best
-            words, changes = next((each for each in programs if each[1] == best), programs[0])
+    def _best(self, candidates: list[tuple[str, Changes]]) -> Outcome:
+        meter = self.session.meter
+        with suppress(Interrupted):  # The reply is paid for, so one candidate stands.
+            for _, changes in candidates if len(candidates) > 1 else ():
+                meter.measure(changes)
+        words, changes = next((each for each in candidates if each[1] == meter.best), candidates[0])
         return self._end(Report(shorten(words, 1200)), changes)
-
-    def _changes(self, edits: list[reading.Edit]) -> Changes:
-        if not edits:
-            raise Misfit("the answer holds no code block and no SEARCH/REPLACE block")
-        files = []
-        for path, text in Patcher(self.texts, self.rules, self.evaluator).apply(edits).items():
-            before = self.program.get(path, File(b""))
-            text = text.replace("\n", "\r\n") if b"\r\n" in before.content else text
-            files.append((path, File(text.encode(errors="replace"), before.executable)))
-        changes = self.rules.apply(self.brief.parent, files)
-        if breach := self.rules.violation(changes):
-            raise Misfit(breach.reason)
-        if changes == self.brief.parent:
-            raise Misfit("the edit leaves the program as it was")
-        return changes
 
     def _unchanged(self, reason: str) -> Outcome:
         return replace(self._end(Report()), breach=Verdict("unchanged", reason=reason))
 
     def _end(self, report: Report, changes: Changes | None = None) -> Outcome:
         return Outcome(
-            replace(report, spend=self.spend if self.turns else self._price(Usage())),
+            replace(report, spend=self.spend),
             "\n\n".join([*self.log, *filter(None, [report.failure])]),
             self.brief.parent if changes is None else changes,
             time.monotonic() - self.started,
@@ -241,17 +200,6 @@ def _shortfall(reply: Reply, answer: str) -> str | None:
     if reply.is_cut_off:
         return "the model's answer was cut off at its token limit"
     return None if answer else f"{EMPTY}{' after its reasoning' * reasoned} ({reply.stop})"
-
-
-def _within(texts: dict[str, str], room: int) -> dict[str, str]:
-    """As many whole files as fit: those with regions first, then the smallest."""
-    chosen = {}
-    for path in sorted(
-        texts, key=lambda each: ("EVOLVE-BLOCK" not in texts[each], len(texts[each]))
-    ):
-        if (room := room - len(texts[path])) >= 0:
-            chosen[path] = texts[path].rstrip("\n")
-    return dict(sorted(chosen.items()))
 
 
 def _tokens(*texts: str) -> int:

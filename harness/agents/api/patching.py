@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from pathlib import PurePosixPath
 from textwrap import dedent, indent
 
 from harness.agents.api import python
@@ -31,7 +32,8 @@ class Patcher:
         blocks = [each for each in edits if each.old is None and (each.path or not patches)]
         by_path: dict[str, list[str]] = {}
         for edit in [each for each in blocks if not each.is_aside] or blocks:
-            by_path.setdefault(edit.path or self._likeliest(edit.new), []).append(edit.new)
+            path = edit.path if self._is_meant(edit.path, edits) else None
+            by_path.setdefault(path or self._likeliest(edit.new), []).append(edit.new)
         for path, codes in by_path.items():
             self._rewrite(path, codes)
         changed = {
@@ -42,6 +44,18 @@ class Patcher:
             if is_python and (error := python.syntax_error(text)):
                 raise Misfit(f"{path} does not parse: {error}")
         return changed
+
+    def _is_meant(self, path: str | None, edits: Sequence[Edit]) -> bool:
+        """A new file that nothing else mentions is a name that the model made up for an old one."""
+        if path is None or path in self.texts or not self._editable():
+            return True
+        others = (each.new for each in edits if each.path != path)
+        stem = PurePosixPath(path).stem
+        return any(stem in _WORD.findall(each) for each in (self.evaluator, *others))
+
+    def _is_vacant(self, path: str) -> bool:
+        taken = (f"{each}/" for each in (*self.texts, *self.rules.seed))
+        return not any(each.startswith(f"{path}/") or f"{path}/".startswith(each) for each in taken)
 
     def _editable(self) -> list[str]:
         return [path for path in self.texts if self.rules.is_editable(path)]
@@ -83,7 +97,7 @@ class Patcher:
         return None
 
     def _rewrite(self, path: str, codes: list[str]) -> None:
-        if path not in self.texts and path not in self.rules.seed and self.rules.takes_new(path):
+        if path not in self.texts and self._is_vacant(path) and self.rules.takes_new(path):
             self.texts[path] = codes[-1]
             return
         if path not in self.texts or not (count := len(self._spans(path))):
@@ -98,9 +112,21 @@ class Patcher:
         if count == 1 and not path.endswith(".py"):
             regions = [max(reversed(regions), key=len)]
         for code in regions:
-            text = self.texts[path]
-            span = max(self._spans(path), key=lambda at: _likeness(code, text[at.start : at.end]))
-            self._fill(path, span, code)
+            self._fill(path, self._likeliest_span(path, code), code)
+
+    def _likeliest_span(self, path: str, code: str) -> Span:
+        olds = {span: self.texts[path][span.start : span.end] for span in self._spans(path)}
+        if len(olds) == 1:
+            return next(iter(olds))
+        fits = {span: (python.claim(code, old), _likeness(code, old)) for span, old in olds.items()}
+        best = max(fits, key=fits.__getitem__)
+        is_python = path.endswith(".py")
+        is_whole_file = not is_python and _likeness(code, self.texts[path]) > max(
+            0.5, fits[best][1]
+        )
+        if is_whole_file or sum(claim > 0 for claim, _ in fits.values()) > 1:
+            raise Misfit(f"{path} has {len(olds)} regions, so each needs a code block of its own")
+        return best
 
     def _fill(self, path: str, span: Span, code: str) -> None:
         text = self.texts[path]

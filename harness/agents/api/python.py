@@ -40,6 +40,12 @@ def without_examples(codes: list[str]) -> list[str]:
     return defining or [max(codes, key=len)]
 
 
+def claim(code: str, old: str) -> int:
+    """Positive if `code` defines functions that `old` does; negative if it only calls them."""
+    ours, theirs = ({each[2] for each in _HEADER.finditer(text)} for text in (code, old))
+    return len(ours & theirs - {"__init__"}) or -len(theirs.intersection(_WORD.findall(code)))
+
+
 def margin(text: str) -> str:
     first = next((row for row in text.split("\n") if row.strip()), "")
     return first[: len(first) - len(first.lstrip())]

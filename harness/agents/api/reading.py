@@ -12,7 +12,7 @@ _DIVIDER = re.compile(r"\s*={5,9}\s*")
 _REPLACE = re.compile(r"\s*>{4,} *REPLACE\b.*", re.I)
 _HUNK = re.compile(r"^@@.*\n", re.M)
 _WORD = re.compile(r"[\w./-]*\w")
-_FILE_NAME = re.compile(r"[\w-]+(?:/[\w.-]+)*\.[A-Za-z]\w*")
+_FILE_NAME = re.compile(r"(?:[\w-]{1,60}/){0,8}[\w-]{1,60}\.[A-Za-z]\w{0,9}", re.ASCII)
 _NOT_CODE = {"bash", "sh", "shell", "console", "output", "text", "plaintext", "json", "yaml"}
 
 
