@@ -46,6 +46,7 @@ def conduct(
     # Sessions in flight are read by the rules that they began under.
     before = stored_problem(run) if run.state.in_session else problem
     with _resumable(run):
+        ledger.branches.rebuild()
         if run.state.created_at:
             ledger.take_requests()  # A `stop` meant for the last driver ends here.
         blobs: Blobs = {}

@@ -29,8 +29,10 @@ class Ledger:
                 number, "race" | "playoff" | "final"
             ):
                 self.branches.show(self.state.attempts[number])
-            case events.RunStarted() | events.Steered("revoke") | events.RunEnded():
+            case events.Steered("revoke"):
                 self.branches.rebuild()
+            case events.RunEnded():
+                self.branches.close()
         self.listener(event)
 
     def take(self, result: Result | None) -> None:

@@ -8,6 +8,7 @@ from filelock import FileLock
 
 from harness.model import SEED, Verdict
 from harness.search.state import Attempt, Lineage
+from harness.store.lease import boot_id
 from harness.store.repo import Repo
 from harness.store.runs import StoredRun
 
@@ -18,6 +19,7 @@ class Branches:
     def __init__(self, run: StoredRun) -> None:
         self.run, self.state = run, run.state
         self.repo = Repo(run.repo_path, lambda: run.seed)
+        self._stamp = self.repo.git_dir / "in-step"
 
     def commit(self, attempt: Attempt, verdict: Verdict) -> str | None:
         """None if it changed nothing."""
@@ -33,7 +35,7 @@ class Branches:
             refs |= self._of_lineage(lineage)
         for name, commit in refs.items():
             self.repo.refs.point(name, commit)
-        if attempt.number == SEED:
+        if "heads/seed" in refs and attempt.number == SEED:
             self.repo.check_out_seed()
 
     def rebuild(self) -> None:
@@ -41,8 +43,17 @@ class Branches:
         with FileLock(self.run.folder / "repo.lock"):
             self._rebuild()
 
+    def close(self) -> None:
+        """For a driver that has kept them in step, so that the next one need check nothing."""
+        self.show(self.state.best or self.state.seed)
+        self.repo.refs.pack()
+        self._stamp.write_text(self._standing())
+
     def _rebuild(self) -> None:
         self.repo.mend()
+        is_in_step = self._stamp.exists() and self._stamp.read_text() == self._standing()
+        if is_in_step or not self.state.created_at:
+            return
         found, refs = self.repo.refs.read(), self._of_run()
         for attempt in self.state.attempts.values():
             for name, commit in self._of_attempt(attempt).items():
@@ -54,6 +65,10 @@ class Branches:
         self.repo.refs.point_all(refs)
         if "heads/seed" in refs:
             self.repo.check_out_seed()
+        self._stamp.write_text(self._standing())
+
+    def _standing(self) -> str:
+        return f"{boot_id()} {self.run.journal.count} {self.repo.refs.fingerprint()}"
 
     def _of_attempt(self, attempt: Attempt) -> dict[str, str]:
         if attempt.commit and attempt.first:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from harness.folder import remove
+from harness.model import digest
 
 _PACKED_LINE = re.compile(r"^([0-9a-f]{40}) refs/(.+)$", re.MULTILINE)
 
@@ -34,7 +35,17 @@ class Refs:
         for name in self._loose_names():
             if name in commits:
                 os.unlink(f"{self._git_dir}/refs/{name}")
-        self._written = dict(commits)
+        self._written.clear()
+
+    def pack(self) -> None:
+        """Moves those that `point` has written into the one file."""
+        if loose := self._written.keys() & self._loose_names():
+            self.point_all({name: self._written[name] for name in loose})
+
+    def fingerprint(self) -> str:
+        """It changes when a ref does."""
+        packed = self._packed.stat().st_mtime_ns if self._packed.exists() else 0
+        return f"{packed} {digest(repr(sorted(self._read_loose().items())).encode())}"
 
     def forget_attempts(self) -> None:
         packed = self._read_packed()

@@ -33,6 +33,7 @@ class Repo:
         self.path, self.git_dir = path, path / ".git"
         self.refs = Refs(self.git_dir)
         self._objects, self._seed_files = f"{self.git_dir}/objects", seed
+        self._seed_tree: tuple[Files | None, _Tree] = None, _Tree()
 
     def mend(self) -> None:
         """Afterwards it is a repository, and each ref of an attempt has all its objects."""
@@ -67,13 +68,15 @@ class Repo:
 
         return LooseObjectDB(self._objects)
 
-    @cached_property
     def _seed(self) -> _Tree:
-        return self._tree(_Tree(), self._seed_files())
+        """Written when first needed. A run that has not scored yet may adopt another seed."""
+        if (files := self._seed_files()) is not self._seed_tree[0]:
+            self._seed_tree = files, self._tree(_Tree(), files)
+        return self._seed_tree[1]
 
     def commit(self, changes: Changes, parents: Sequence[str], message: str, at: float) -> str:
         """The same arguments give the same commit, so the journal can rebuild the repository."""
-        lines = [f"tree {self._tree(self._seed, changes).sha.hex()}"]
+        lines = [f"tree {self._tree(self._seed(), changes).sha.hex()}"]
         lines += [f"parent {parent}" for parent in dict.fromkeys(parents)]
         lines += [
             f"{role} harness <harness@localhost> {int(at)} +0000"

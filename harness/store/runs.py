@@ -20,6 +20,7 @@ from harness.store.packing import unpack, unpack_files
 
 __all__ = ["StoredRun", "create_run", "find_run", "home", "open_run", "run_names"]
 
+_MANY_OBJECTS = 20_000
 _NAME = re.compile(r"\w[\w.-]{0,99}")
 
 
@@ -29,8 +30,8 @@ class StoredRun:
         self.repo_path, self.scratches = folder / "repo", folder / "scratch"
         self.state = State()
         self._replaying = threading.Lock()
-        self._unpack = lru_cache(maxsize=256)(lambda key: unpack(key, self.journal.blob))
-        self._unpack_seed = lru_cache(maxsize=1)(lambda key: unpack_files(key, self.journal.blob))
+        self._unpack = lru_cache(maxsize=256)(lambda key: unpack(key, journal.blob))
+        self._unpack_seed = lru_cache(maxsize=1)(lambda key: unpack_files(key, journal.blob))
 
     @property
     def scratch(self) -> Path:
@@ -97,6 +98,8 @@ def _no_collection() -> Iterator[None]:
     try:
         yield
     finally:
+        if gc.get_count()[0] > _MANY_OBJECTS:
+            gc.freeze()  # They are in no cycle, so they are freed all the same.
         if was_enabled:
             gc.enable()
 
