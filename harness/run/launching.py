@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from harness.agents.registry import configuration, find_agent, free_agent
@@ -17,6 +18,7 @@ from harness.run.cores import cores
 from harness.run.driver import Audience, conduct
 from harness.run.resuming import resumption
 from harness.run.site import proven_sandbox
+from harness.sandbox.launch import Launch
 from harness.sandbox.owner import Sandbox
 from harness.search import memory
 from harness.search.policies import policy_of
@@ -107,7 +109,15 @@ def _prepared(settings: Settings, problem: Problem) -> Iterator[tuple[Sandbox, l
         proven_sandbox(source, settings.sandbox, problem, Path(settings.cwd)) as sandbox,
         connected(settings.ray, settings.manifest.limits) as of_cluster,
     ):
+        if settings.sandbox:
+            address.refuse_exposed_password(partial(_read_within, sandbox))
         yield sandbox, notices + of_cluster
+
+
+def _read_within(sandbox: Sandbox, path: Path) -> str:
+    policy, variables = sandbox.policy([], []), {"PATH": os.defpath}
+    launch = Launch("/", variables, policy, argv=("cat", str(path)), keep_bytes=1 << 24)
+    return sandbox.runner_for(_read_within).run(launch).stdout
 
 
 def _cluster(given: str | None, before: str | None) -> str | None:
@@ -137,9 +147,7 @@ def _check(settings: Settings) -> list[str]:
             "Weaker guarantee: the candidate runs inside the code that checks it, "
             "so it could fake its score."
         )
-    if settings.sandbox:
-        address.refuse_exposed_password()
-    else:
+    if not settings.sandbox:
         notices.append("No sandbox: agents and candidates can do all that you can.")
     return notices
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
@@ -45,7 +46,7 @@ def passwords() -> list[str]:
 
 
 def wipe_from_command_line(address: str) -> None:
-    """Every process on a machine, a sandboxed one too, can read another's command line."""
+    """Other users can read it, and so can agents where a sandbox gets no /proc of its own."""
     import ctypes
 
     with suppress(OSError):
@@ -55,12 +56,16 @@ def wipe_from_command_line(address: str) -> None:
         ctypes.memmove(start, arguments.replace(secret, b"*" * len(secret)), end - start)
 
 
-def refuse_exposed_password() -> None:
+def refuse_exposed_password(as_agents_read: Callable[[Path], str]) -> None:
     """A wrapper such as `timeout` or `uv run` keeps the command that it was given on show."""
-    needles = [os.fsencode(each[0]) for each in _password_matches()]
+    needles = [each[0] for each in _password_matches()]
+
+    def shows_it(text: str) -> bool:
+        return any(needle in text for needle in needles)
+
     for path in Path("/proc").glob("[0-9]*/cmdline") if needles else ():
         with suppress(OSError):
-            if any(needle in path.read_bytes() for needle in needles):
+            if shows_it(os.fsdecode(path.read_bytes())) and shows_it(as_agents_read(path)):
                 raise UserError(
                     f"process {path.parent.name} ({path.with_name('comm').read_text().strip()})",
                     "its command line shows the database's password, which agents could read",

@@ -1,10 +1,15 @@
 """A detached git worktree that one session after another uses."""
 
+import tempfile
+import threading
+from functools import lru_cache
 from pathlib import Path
 
 from harness.folder import Folder, remove
 from harness.model import File, Files
 from harness.store.git import git
+
+_ONE_AT_A_TIME = threading.Lock()
 
 
 class Worktree(Folder):
@@ -18,17 +23,24 @@ class Worktree(Folder):
         self.reset({**files, ".git": File(f"gitdir: {self._admin}\n".encode())})
         if commit == self._commit:
             return
-        self._admin.mkdir(parents=True, exist_ok=True)
-        (self._admin / "index.lock").unlink(missing_ok=True)
-        for name, line in (
-            ("HEAD", commit),
-            ("commondir", "../.."),
-            ("gitdir", self.root / ".git"),
-        ):
-            (self._admin / name).write_text(f"{line}\n")
-        # Fills the index, so that `git diff` works for the agent. It looks at no file of the tree.
-        git(self._admin, "--git-dir=.", "read-tree", commit)
+        if self._commit is None:
+            self._admin.mkdir(parents=True, exist_ok=True)
+            (self._admin / "commondir").write_text("../..\n")
+            (self._admin / "gitdir").write_text(f"{self.root}/.git\n")
+        with _ONE_AT_A_TIME:  # Or a generation's sessions would all make the same index.
+            index = _index(self.git_dir, commit)
+        for name, content in (("HEAD", f"{commit}\n".encode()), ("index", index)):
+            (self._admin / name).unlink(missing_ok=True)  # Overwriting makes ext4 flush it.
+            (self._admin / name).write_bytes(content)
         self._commit = commit
+
+
+@lru_cache(maxsize=8)
+def _index(git_dir: Path, commit: str) -> bytes:
+    """So that `git diff` works for the agent. Git looks at no file of the tree."""
+    with tempfile.TemporaryDirectory() as folder:
+        git(git_dir, "--git-dir=.", "read-tree", commit, index=Path(folder, "index"))
+        return Path(folder, "index").read_bytes()
 
 
 def remove_worktrees(git_dir: Path, prefix: str) -> None:

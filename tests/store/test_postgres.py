@@ -67,16 +67,22 @@ def test_the_password_reaches_no_agent_and_no_file(harness, toy, gate, server, o
     assert files and not any(server.password.encode() in each.read_bytes() for each in files)
 
 
-def test_a_password_on_a_wrapper_s_command_line_is_refused(monkeypatch):
-    url = "postgresql://me:s3cret-on-show@127.0.0.1/db"
-    monkeypatch.setenv("HARNESS_DB", url)
-    address.refuse_exposed_password()
-    script = ["sh", "-c", "echo; read line", url]
+def test_a_password_on_a_wrapper_s_command_line_is_refused_if_agents_can_see_it(
+    harness, toy, database, server, monkeypatch
+):
+    script = ["sh", "-c", "echo; read line", database]
     with subprocess.Popen(script, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as wrapper:
         wrapper.stdout.readline()
+        snoop = f"shell:tr -d '\\0' < /proc/{wrapper.pid}/cmdline | rev; echo looked"
+        done = harness("start", toy, "--agent", snoop, "--generations", 1, "--population", 1)
+        monkeypatch.setenv("HARNESS_DB", database)
         with pytest.raises(UserError, match=f"process {wrapper.pid}") as refusal:
-            address.refuse_exposed_password()
-    assert "s3cret" not in str(refusal.value)
+            address.refuse_exposed_password(Path.read_text)
+
+    assert server.password not in str(refusal.value)
+    if str(refusal.value) not in done.stderr:  # The sandbox has a /proc of its own here.
+        transcript = harness.json("show", "toy-1", 1)["transcript"]
+        assert "looked" in transcript and server.password[::-1] not in transcript
 
 
 @pytest.mark.parametrize("password", ["wr0ng", "wr0ng@wr0ng", "wr0ng/wr0ng", "wr0ng%zz"])
