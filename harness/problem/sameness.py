@@ -42,7 +42,7 @@ _OTHER_SIGNS = re.compile(
 )
 _SCRIPT_SIGNS = re.compile(rb"toString|String\(")  # In JavaScript they give a function's source.
 _EVALUATOR_SIGNS = re.compile(
-    rb"\.read\(\s*[^\s)]|__doc__|__code__|getsource"
+    rb"\.read\(\s*[^\s)]|open\([^)]*\.py|__doc__|__code__|getsource"
     rb"|[\"' ;|/](wc|cat|grep|stat|du|gzip|xz|awk|sed|cloc|ruff|mypy|pylint|flake8|radon)[\"' ]"
 )
 
@@ -66,11 +66,14 @@ class Sameness:
 
     @cached_property
     def _fixed_sight(self) -> Sees:
-        problem = self._problem
-        judges = (file for path, file in problem.evaluator_files.items() if syntax.is_python(path))
-        if problem.manifest.search.duplicates == "bytes" or any(
-            _EVALUATOR_SIGNS.search(file.content) for file in judges
-        ):
+        manifest = self._problem.manifest
+        # An evaluator that is not isolated is handed the program's files.
+        is_read = not manifest.evaluator.isolated or any(
+            _EVALUATOR_SIGNS.search(file.content)
+            for path, file in self._problem.files.items()
+            if syntax.is_python(path) and not path.startswith("agents/")
+        )
+        if is_read or manifest.search.duplicates == "bytes":
             return Sees.TEXT
         sees = Sees(0)
         for path, file in self._seed.items():

@@ -1,6 +1,7 @@
 """Cross-inspiration: the bounded part of a run's history that a prompt carries."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from itertools import islice
 from typing import Any
 
@@ -62,6 +63,7 @@ def code(attempt: int, changes_of: Callable[[int], Changes]) -> dict[str, str]:
     }
 
 
+@lru_cache(maxsize=256)  # The same few come up in prompt after prompt.
 def one_line(text: str, limit: int) -> str:
     """So that one agent's words cannot pose as a section of the next one's prompt."""
     return " ".join(shorten(text, limit).split())

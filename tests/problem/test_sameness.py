@@ -10,9 +10,10 @@ from harness.problem.sameness import Sameness
 CALLS = "def evaluate(candidate, task): return candidate.call('a.py:f')"
 
 
-def same(one, other, path="a.py", evaluator=CALLS, beside=None, **search):
+def same(one, other, path="a.py", evaluator=CALLS, beside=None, isolated=True, **search):
     """Asked twice: of two attempts, and with the first as the seed."""
-    manifest = Manifest(objective={"direction": "maximize"}, search=search)
+    sections = {"search": search, "evaluator": {"isolated": isolated}}
+    manifest = Manifest(objective={"direction": "maximize"}, **sections)
     files = {"evaluator.py": File(evaluator.encode())}
     rest = {name: File(text.encode()) for name, text in (beside or {}).items()}
     one, other = ({path: File(each.encode())} for each in (one, other))
@@ -90,6 +91,8 @@ def test_programs_that_can_behave_differently_are_not_the_same(path, one, other)
         {"evaluator": "def evaluate(c, task): return len(c.read('a.py'))"},
         {"evaluator": "def evaluate(c, task): return int(c.run(['wc', '-c', 'a.py']).stdout)"},
         {"beside": {"b.py": "import a, inspect\nsize = len(inspect.getsource(a))"}},
+        {"evaluator": "CODE = \"print(len(open('a.py').read()))\""},
+        {"isolated": False},
         {"duplicates": "bytes"},
     ],
 )
