@@ -12,7 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from harness.errors import UserError
+from harness.errors import Fault, UserError
 from harness.manifest import Limits
 from harness.run.cores import cores
 
@@ -83,8 +83,10 @@ def _init(address: str, stack: ExitStack, **options: Any) -> None:
     stack.callback(ray.shutdown)
     try:
         ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **options)
-    except (ray.exceptions.RayError, RuntimeError, OSError, ValueError) as error:
+    except Exception as error:  # Ray raises plain ones.
         cause = str(error).strip().partition("\n")[0].rstrip(".")
+        if address == LOCAL:
+            raise Fault(f"Ray did not start: {cause}. Try again, or use --ray none.") from None
         remedy = "Run this on one of the cluster's nodes, with its token and its version of Ray"
         raise UserError(f"--ray {address}", cause, remedy) from None
 

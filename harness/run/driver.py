@@ -42,6 +42,7 @@ def conduct(
 ) -> None:
     """Returns once the run has finished, failed or been interrupted. The caller holds its lease."""
     run.scratch.mkdir(parents=True, exist_ok=True)
+    run.journal.db.say = audience.say
     ledger = Ledger(run, audience.show)
     # Sessions in flight are read by the rules that they began under.
     before = stored_problem(run) if run.state.in_session else problem

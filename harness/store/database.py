@@ -33,6 +33,7 @@ class Database(ABC):
         self._lock = threading.RLock()
         self._is_writing = False
         self.patience = 0.0  # For how many seconds a lost connection is tried again.
+        self.say: Callable[[str], None] = lambda text: None  # Told when that begins.
 
     def query(self, statement: str, *values: object) -> list[Any]:
         with self._lock:

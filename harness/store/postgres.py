@@ -88,7 +88,9 @@ class Postgres(Database):
                 is_patient = lost_at is None or time.monotonic() - lost_at < self.patience
                 if not (self._connection.closed and is_patient):
                     raise Fault(f"{self._name}: {_first_line(error)}.") from None
-                lost_at = lost_at or time.monotonic()
+                if lost_at is None:
+                    lost_at = time.monotonic()
+                    self.say(f"The connection to {self._name} was lost. Waiting for it.")
                 time.sleep(_RETRY_SECONDS)
 
 

@@ -42,11 +42,14 @@ def test_a_server_crash_is_ridden_out(harness, toy, gate, pausing, one_attempt, 
     driver = harness.spawn("start", toy, "--agent", pausing, *one_attempt)
     with gate.arrival():
         server.crash()
-    server.start()
+    try:
+        harness.read_until(driver, "Waiting for it")
+    finally:
+        server.start()
 
-    said = driver.communicate()[1]
+    said = driver.stderr.read()
 
-    assert driver.returncode == 0 and "start again" not in said, said
+    assert driver.wait() == 0 and "start again" not in said, said
     assert [each["score"] for each in harness.json("attempts")] == [7]
 
 
