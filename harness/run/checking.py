@@ -9,6 +9,7 @@ from harness.judge.judge import Judge
 from harness.judge.spoiling import DOUBTFUL, IMPOSSIBLE, SPOILED
 from harness.manifest import Manifest
 from harness.model import Verdict
+from harness.problem.contents import Problem, is_hidden
 from harness.problem.edits import EditRules
 
 _NOISE_ROUNDS = 4
@@ -25,6 +26,7 @@ def findings(judge: Judge, jobs: int) -> Iterator[Finding]:
     editable = sum(map(EditRules(problem).is_editable, problem.seed))
     text = f"agents may change {editable} of the seed's {len(problem.seed)} files"
     yield Finding("edits", "ok" if editable else "look", text)
+    yield from _secrecy(problem)
     seeds = {split: judge.score({}, split, {}) for split in manifest.evaluator.splits}
     for split, verdict in seeds.items():
         yield _seed(f"seed on {split}", verdict, manifest)
@@ -36,6 +38,16 @@ def findings(judge: Judge, jobs: int) -> Iterator[Finding]:
     yield from _pruning(manifest, seeds[manifest.evaluator.ranking_split])
     yield from _attacks(judge, seeds["train"])
     yield from _forecast(manifest, jobs)
+
+
+def _secrecy(problem: Problem) -> Iterator[Finding]:
+    evaluator = problem.manifest.evaluator
+    if not evaluator.isolated:
+        text = "the candidate runs inside the evaluator's process, so it can fake its score"
+        yield Finding("isolation", "look", text)
+    if len(evaluator.splits) > 1 and evaluator.visible and not any(map(is_hidden, problem.files)):
+        text = "agents could rebuild every split: any file in hidden/ makes the seeds secret"
+        yield Finding("splits", "look", text)
 
 
 def _seed(subject: str, verdict: Verdict, manifest: Manifest) -> Finding:

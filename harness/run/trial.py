@@ -10,7 +10,7 @@ from harness.judge.judge import Judge
 from harness.model import Changes, Verdict
 from harness.problem import Frozen, Problem
 from harness.problem.edits import EditRules
-from harness.run.driver import proven_sandbox
+from harness.run.site import proven_sandbox
 
 
 @contextmanager
