@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cache
 from urllib.parse import unquote
 
 from harness.agents.session import Agent, Outcome, Session
@@ -29,6 +30,7 @@ class Redacting:
         self.agent, self.config = agent, config
 
     def check(self) -> str:
+        _known.cache_clear()  # The environment may have changed since this process's last run.
         return self.agent.check()
 
     def work(self, session: Session) -> Outcome:
@@ -39,7 +41,8 @@ class Redacting:
         return outcome and self._clean(outcome, session)
 
     def _clean(self, outcome: Outcome, session: Session) -> Outcome:
-        secrets = _spellings([*_in_environment(self.config.env), *passwords(), *outcome.secrets])
+        if not (secrets := _spellings([*_known(self.config.env), *outcome.secrets])):
+            return outcome
         report, breach = outcome.report, outcome.breach
         return replace(
             outcome,
@@ -53,6 +56,11 @@ class Redacting:
             breach=breach and replace(breach, reason=_redact(breach.reason or "", secrets)),
             secrets=(),
         )
+
+
+@cache
+def _known(passed: tuple[str, ...]) -> tuple[str, ...]:
+    return (*_in_environment(passed), *passwords())
 
 
 def _in_environment(passed: Iterable[str]) -> Iterable[str]:

@@ -124,7 +124,7 @@ class Handler(BaseHTTPRequestHandler):
         if not isinstance(step, Refuse):
             return dialect(body, step)
         kind, status = _ERRORS[step.status]
-        error = {"type": step.kind or kind, "status": status, "code": step.status}
+        error = {"type": step.kind or kind, "status": status, "code": step.kind or step.status}
         error["message"] = step.message or kind.replace("_", " ")
         return self.reply({"type": "error", "error": error}, step.status, step.headers)
 

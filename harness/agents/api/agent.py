@@ -44,7 +44,9 @@ class Api:
         return f"{endpoint.model or 'the model'} at {endpoint.host}, {payer}{caveat}"
 
     def work(self, session: Session) -> Outcome:
-        (session.desk.root / _RECEIPTS).write_text(f"{session.ticket}\n")
+        path = session.desk.root / _RECEIPTS
+        path.unlink(missing_ok=True)  # Emptying a file in place makes ext4 write it out at once.
+        path.write_text(f"{session.ticket}\n")
         return _Talk(self, session, []).outcome()
 
     def recover(self, session: Session) -> Outcome | None:

@@ -163,7 +163,7 @@ def _shifted(text: str, before: str, after: str) -> str:
 
 
 def _regions(code: str) -> list[str]:
-    if not _MARKER_LINE.search(code):
+    if "evolve-block" not in code.lower():
         return [code]
     try:
         spans = marked_spans(code)
@@ -174,6 +174,8 @@ def _regions(code: str) -> list[str]:
 
 def _without_surroundings(code: str, head: str, tail: str) -> str:
     """Models send the whole file, less its markers, when they are asked for a region."""
+    if not (head or tail):
+        return code
     rows = code.splitlines(keepends=True)
     for around in (head.splitlines(), tail.splitlines()[::-1]):
         wanted = [

@@ -60,6 +60,8 @@ def fit(code: str, head: str, old: str, tail: str, users: list[str]) -> str:
 
 
 def _forms(code: str, head: str, old: str, users: list[str]) -> Iterator[str]:
+    if not (margin(old) or margin(code)):
+        yield code
     first, _, rest = code.lstrip("\n").partition("\n")
     # The first line often loses its indentation, or alone has some.
     bodies = [dedent(code), f"{first.strip()}\n{dedent(rest)}", f"{first.strip()}\n{rest}"]

@@ -66,8 +66,7 @@ def _proposal(text: str, paths: Collection[str], is_cut: bool) -> Proposal:
 def _fenced(lines: Iterator[str], mark: str, indent: str) -> tuple[list[str], bool]:
     body: list[str] = []
     for line in lines:
-        is_deeper = len(line) - len(line.lstrip()) > len(indent) + 3
-        if line.strip().startswith(mark) and not line.strip().strip(mark[0]) and not is_deeper:
+        if 0 <= line.find(mark) <= len(indent) + 3 and not line.strip(f"{mark} \t"):
             return body, True
         body.append(line.removeprefix(indent))
     return body, False
