@@ -28,7 +28,7 @@ PROBLEM = {
 objective: {direction: maximize}
 evaluator: {visible: false}
 search: {population: 2, survivors: 1, polish: 0}
-agents: {api: {max_tokens: 400, edits: whole}}
+agents: {api: {max_tokens: 160, edits: whole}}
 """,
     "seed/solution.py": "def solve(x):\n    return x\n",
     "evaluator.py": """
@@ -108,7 +108,7 @@ def run(url: str, generations: str) -> dict[str, object]:
     return facts | {"best_score": status["best"]["score"], "verdicts": verdicts}
 
 
-def main(folder: str, generations: str = "6") -> None:
+def main(folder: str, generations: str = "3") -> None:
     if not (weights := Path(folder, "model.gguf")).exists():
         convert(weights)
     with socket.create_server(("127.0.0.1", 0)) as free:

@@ -71,7 +71,7 @@ class Claude(Installed):
                         reading.error = reading.status = reading.retry_at = None
                 case {"type": "system", "subtype": "api_retry"}:
                     reading.status = event.get("error_status")
-                    reading.error = f"API error {reading.status or ''}: {event.get('error')}"
+                    reading.error = f"{reading.status or 'connection'} error: {event.get('error')}"
                 case {
                     "type": "rate_limit_event",
                     "rate_limit_info": {"status": "rejected"} as info,

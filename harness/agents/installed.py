@@ -24,6 +24,7 @@ from harness.sandbox.launch import Exit
 
 _NETWORK = """HTTPS_PROXY HTTP_PROXY ALL_PROXY NO_PROXY https_proxy http_proxy all_proxy no_proxy
     SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE"""
+_announced: dict[str, str] = {}  # The kind of payer that the user was told of, by agent.
 
 
 @dataclass
@@ -60,7 +61,7 @@ class Installed:
     reports_cost = True
 
     def __init__(self, config: AgentConfig) -> None:
-        self.config = config
+        self.config, self._identity = config, config.model_dump_json()
 
     def invocation(self, session: Session, places: Places, payer: Payer) -> Command:
         """Its `argv` lacks the program, and its `env` the credentials."""
@@ -107,6 +108,7 @@ class Installed:
     def check(self) -> str:
         self.locate()
         payer, model = self.payer(), self.config.model
+        _announced[self._identity] = payer.kind
         words = f"{self.title}, {payer.words}"
         if payer.kind == "login":
             words += "; budget.usd counts what its tokens would cost by API"
@@ -116,6 +118,9 @@ class Installed:
 
     def command(self, session: Session, places: Places) -> Command:
         program, payer, config = self.locate(), self.payer(), self.config
+        if _announced.get(self._identity) == "login" != payer.kind:
+            cause = "its login is gone, and no API key is used unasked"
+            raise UserError(self.program, cause, f"Log in again with {self.log_in}")
         own = self.invocation(session, places, payer)
         network = system.variables(_NETWORK.split())
         certificates = [Path(each) for name, each in network.items() if "PROXY" not in name.upper()]

@@ -51,8 +51,8 @@ def caveat(model: str | None, config: AgentConfig, url: str | None = None) -> st
     if price(Usage(), model, config, url).usd is not None:
         return ""
     return (
-        f"; the price of {model or 'its model'} is unknown, so unless it reports a cost or you set"
-        f" budget.tokens, each dollar of budget.usd allows {TOKENS_PER_UNPRICED_DOLLAR:,} tokens"
+        f"; the price of {model or 'its default model'} is unknown so far, and while it is, each"
+        f" dollar of budget.usd allows {TOKENS_PER_UNPRICED_DOLLAR:,} tokens (or set budget.tokens)"
     )
 
 

@@ -13,6 +13,7 @@ from harness.agents.logins import Loan
 from harness.agents.session import Outcome, Session
 from harness.agents.supervision import supervise
 from harness.agents.workspace import Workspace
+from harness.errors import UserError
 from harness.folder import write_files
 from harness.model import File, Report
 from harness.sandbox.launch import Caps, Exit, Launch
@@ -38,7 +39,10 @@ class ProcessAgent:
         for name in (_TICKET, _RECORD, LOG, eval_service.BEST, eval_service.BUSY):
             (root / name).unlink(missing_ok=True)
         variables = workspace.lay_out()
-        command = self.cli.command(session, places)
+        try:
+            command = self.cli.command(session, places)
+        except UserError as error:  # Its program or its login has gone since the run began.
+            return Outcome(Report(failure=str(error), trouble="fatal"), "", session.brief.parent, 0)
         write_files(
             places.home, {path: File(text.encode()) for path, text in command.files.items()}
         )

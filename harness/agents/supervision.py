@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from harness.agents.pricing import uses_up
+from harness.agents.troubles import UNREACHABLE
 from harness.model import Report, Spend
 from harness.sandbox.runner import Runner
 
@@ -35,8 +36,10 @@ def supervise(
             return Report(report.summary or f"It was ended at its share of {cap}.")
         troubled_since = (troubled_since or now) if report.trouble else None
         may_refresh = settle_login and report.trouble == "fatal"
-        is_patient = (report.spend.tokens and not report.retry_at) or may_refresh
-        if troubled_since and (not is_patient or now > troubled_since + _RETRY_SECONDS):
+        may_reconnect = UNREACHABLE.search(report.failure or "")  # By another transport.
+        has_work_to_save = report.spend.tokens and not report.retry_at
+        patience = _RETRY_SECONDS if may_refresh or may_reconnect or has_work_to_save else 0
+        if troubled_since and now >= troubled_since + patience:
             runner.stop()
             return report
     return None

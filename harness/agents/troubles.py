@@ -16,11 +16,14 @@ _BAD_KEY = re.compile(
     re.I,
 )
 _NO_MODEL = re.compile(r"model_?not_?found|NotFoundError|LLM Provider NOT provided", re.I)
-_OUTAGE = re.compile(
+_BUSY = re.compile(
     r"rate[_ ]?limit|too many requests|overloaded|usage limit|hit your .{0,20}limit|quota"
-    r"|resource_exhausted|unavailable|high demand|at capacity|InternalServerError|fetch failed"
-    r"|connection ?(error|refused|reset|failed)|(unable to|cannot) connect|stream disconnected"
-    r"|error sending request|timed out",
+    r"|resource_exhausted|unavailable|high demand|at capacity|InternalServerError",
+    re.I,
+)
+UNREACHABLE = re.compile(
+    r"connection ?(error|refused|reset|failed)|(unable to|cannot) connect|stream disconnected"
+    r"|fetch failed|error sending request|timed out|reconnecting.*(network|websocket)",
     re.I,
 )
 _WAIT = re.compile(
@@ -47,7 +50,8 @@ def diagnose(report: Report, remedy: str, status: int | None = None) -> Report:
         return fatal(report, remedy)
     if status == 404 or (not is_busy and _NO_MODEL.search(failure)):
         return fatal(report, "Check the model's name and the endpoint's address")
-    if is_busy or report.retry_at or (status is None and _OUTAGE.search(failure)):
+    may_pass = status is None and (_BUSY.search(failure) or UNREACHABLE.search(failure))
+    if is_busy or may_pass or report.retry_at:
         retry_at = report.retry_at or _reset_time(failure)
         latest = time.time() + _LONGEST_WAIT_SECONDS
         return replace(report, trouble="outage", retry_at=retry_at and min(retry_at, latest))

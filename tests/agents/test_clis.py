@@ -132,6 +132,18 @@ def test_a_login_pays_rather_than_a_key_unless_the_user_asks(harness, model, sta
     assert model.headers[-1]["x-api-key"] == KEYS["ANTHROPIC"]
 
 
+def test_a_key_never_takes_over_from_a_login_that_has_gone(harness, model, start):
+    (file := harness.home / ".claude/.credentials.json").parent.mkdir()
+    grant = {"accessToken": "sk-ant-oat-scripted", "scopes": ["user:inference"]}
+    file.write_text(json.dumps({"claudeAiOauth": grant}))
+    model.script.append(lambda _: file.unlink() or Say("Nothing to do."))
+
+    status = json.loads(start("claude", generations=2, wait=False).communicate(timeout=300)[0])
+
+    assert status["state"] == "failed" and "Log in again" in status["stop_reason"]
+    assert KEYS["ANTHROPIC"] not in str(model.headers)
+
+
 def test_parallel_sessions_refresh_a_login_once_and_the_user_stays_logged_in(harness, model, start):
     old, new = (jwt(exp=int(time.time()) + each) for each in (1000, 86400))
     tokens = {

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 
 from harness.agents.registry import configuration, find_agent
 from harness.manifest import AgentConfig, Budget
@@ -18,17 +19,28 @@ def test_the_manifest_example_defines_its_agents(toy):
     manifest = read_problem(toy.folder).manifest
 
     assert all(find_agent(name, manifest) for name in manifest.agents)
-    assert configuration("claude:opus", manifest) == AgentConfig(use="claude", model="opus", effort="high")
+    assert configuration("claude:opus", manifest) == AgentConfig(
+        use="claude", model="opus", effort="high"
+    )
 
 
-def test_without_their_clis_the_commands_say_what_to_install(harness, toy):
-    lines = re.search(r"```sh\n(.*?)```", PAGE, re.S)[1].replace("my_problem", str(toy)).splitlines()
+def test_without_their_clis_the_commands_say_what_to_install(harness, toy, tmp_path):
+    (tools := tmp_path / "tools").mkdir()
+    (tools / "git").symlink_to(shutil.which("git"))
+    lines = (
+        re.search(r"```sh\n(.*?)```", PAGE, re.S)[1].replace("my_problem", str(toy)).splitlines()
+    )
 
-    doctor, *starts = (harness(*shlex.split(each, comments=True)[1:], env={"PATH": str(BIN)}) for each in lines)
+    doctor, *starts = (
+        harness(*shlex.split(each, comments=True)[1:], env={"PATH": f"{BIN}:{tools}"})
+        for each in lines
+    )
 
     assert doctor.returncode == 0 and "npm install" in doctor.stdout
     assert all(each.returncode == 2 and "npm install" in each.stderr for each in starts)
 
 
 def test_every_key_is_described():
-    assert [key for key in (*AgentConfig.model_fields, *Budget.model_fields) if key not in PAGE] == []
+    assert [
+        key for key in (*AgentConfig.model_fields, *Budget.model_fields) if key not in PAGE
+    ] == []
