@@ -38,7 +38,7 @@ def read_tsp(path: Path) -> list[Network]:
 
 def read_cvrp(path: Path) -> list[Network]:
     network, fields = _read(path, "CVRP")
-    size, comment = len(network.distances), str(fields.get("comment"))
+    size, comment = len(network.distances), " ".join(str(fields.get("comment")).split())
     if np.shape(fields.get("demand", ())) != (size,) or "capacity" not in fields:
         raise ValueError(f"it needs a CAPACITY, and a DEMAND_SECTION of {size} lines")
     if list(fields.get("depot", [0])) != [0]:

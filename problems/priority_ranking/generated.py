@@ -24,11 +24,13 @@ def train() -> list[Review]:
 
 def read(path: Path) -> list[Review]:
     lines = instances.text(path).splitlines(keepends=True)
-    delimiter = max(",;\t", key="".join(lines[:1]).count)
-    rows = csv.reader(lines, delimiter=delimiter)
-    header = ["_".join(name.lower().split()) for name in next(rows, [])]
+    # Spreadsheets put titles above the header.
+    top = next((at for at, line in enumerate(lines) if "crash_word" in line.lower()), 0)
+    delimiter = max(",;\t", key="".join(lines[top : top + 1]).count)
+    rows = csv.reader([""] * top + lines[top:], delimiter=delimiter)
+    header = ["_".join(name.lower().split()) for name in next(filter(None, rows), [])]
     if missing := [name for name in Review._fields if header.count(name) != 1]:
-        raise ValueError(f"its first line must name the column {missing[0]} once")
+        raise ValueError(f"its header must name the column {missing[0]} once")
     reviews = []
     for row in rows:
         if any(map(str.strip, row)):

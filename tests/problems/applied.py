@@ -15,7 +15,7 @@ def write(folder, files):
 
 def evaluate(harness, problem, program=None, files=None, *options, code=0, **named):
     """Scores a program (the seed by default) on these instance files (or generated ones)."""
-    words = ["eval", problem, *options]
+    words = ["eval", problem, *options, "--set", "limits.candidate_seconds=600"]
     if program:
         name = "tactic.lean" if problem == "lean_tactic" else "solution.py"
         words += ["--workspace", write(harness.cwd / "program", {name: program})]

@@ -20,7 +20,11 @@ TASK = """\
 
 def test_ties_count_against_a_nearly_constant_ranking(harness):
     rows = [f"{n % 5 + 1};{n};no;0;{n}" for n in range(10)]
-    files = {"r.csv": "\n".join(["Rating;Body len;has_crash_word;days_since;priority", *rows])}
+    files = {
+        "r.csv": "\n".join(
+            ["Reviews of May", "Rating;Body len;has_crash_word;days_since;priority", *rows]
+        )
+    }
     program = f"def score({FEATURES}): return int(body_len == 9)\n"
     result = evaluate(harness, "priority_ranking", program, files)
     tau = 9 / (9 * 45) ** 0.5  # All 9 untied pairs agree, so dropping ties would give 1.

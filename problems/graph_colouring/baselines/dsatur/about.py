@@ -1,0 +1,1 @@
+"""This baseline is the seed as it stands: Brélaz's DSATUR."""
