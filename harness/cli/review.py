@@ -9,9 +9,10 @@ from typing import Any
 import click
 
 from harness.cli.common import complete_run, emit, json_option, run_argument
+from harness.cli.status import read_once
 from harness.errors import UserError, suggestion
 from harness.model import SEED
-from harness.store.runs import StoredRun, open_run, run_names
+from harness.store.runs import StoredRun, run_names
 from harness.ui import artifacts, listings, terminal, views
 from harness.ui.spreadsheet import write_csv
 
@@ -37,7 +38,7 @@ def attempts(run: str | None, pareto: bool, as_csv: bool, as_json: bool) -> None
     """
     if as_csv and as_json:
         raise click.UsageError("Give --csv or --json, not both.")
-    state = (stored := open_run(run)).state
+    state = (stored := read_once(run)).state
     if pareto and not state.manifest.objective.pareto:
         remedy = "Set it in the manifest, such as  pareto: {size: minimize}"
         raise UserError(stored.name, "the run has no objective.pareto", remedy)
@@ -58,7 +59,7 @@ def lineages(run: str | None, as_json: bool) -> None:
     \b
     harness lineages
     """
-    state = (stored := open_run(run)).state
+    state = (stored := read_once(run)).state
     best = state.best.number if state.best else None
     _page(
         views.lineages(stored),
@@ -127,8 +128,8 @@ def _run_and_names(words: tuple[str, ...], most: int) -> tuple[StoredRun, list[s
     if len(words) > most + 1:
         raise click.UsageError(f"Got unexpected extra argument ({words[most + 1]})")
     if len(words) > most or (words and words[0] in run_names()):
-        return open_run(words[0]), list(words[1:])
-    return open_run(None), list(words)
+        return read_once(words[0]), list(words[1:])
+    return read_once(None), list(words)
 
 
 def _attempt_named(run: StoredRun, name: str) -> int:

@@ -1,10 +1,18 @@
 """`status` and `runs`."""
 
+import gc
+
 import click
 
 from harness.cli.common import emit, json_option, run_argument
-from harness.store.runs import open_run, run_names
+from harness.store.runs import StoredRun, open_run, run_names
 from harness.ui import text, views
+
+
+def read_once(name: str | None) -> StoredRun:
+    """For a command that prints and exits: collecting garbage would add a fifth to its time."""
+    gc.disable()
+    return open_run(name)
 
 
 @click.command()
@@ -17,7 +25,7 @@ def status(run: str | None, as_json: bool) -> None:
     harness status
     harness status circle_packing-1 --json
     """
-    emit(views.status(open_run(run)), as_json, text.summary)
+    emit(views.status(read_once(run)), as_json, text.summary)
 
 
 @click.command()

@@ -11,7 +11,7 @@ from pygal.etree import etree
 from harness.ui.text import number, one_line
 
 _HUGE = 1e300  # The difference of two values must not overflow.
-_MOST_DOTS, _CELLS = 300, (40, 16)
+_MOST_DOTS, _CELLS = 300, (32, 12)
 _ARMS = 8  # Colours in the style sheet.
 
 

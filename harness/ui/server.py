@@ -5,7 +5,8 @@ import secrets
 import socket
 import time
 from collections.abc import Callable
-from threading import Lock
+from functools import lru_cache, partial
+from threading import Lock, Thread
 
 from flask import Flask, abort, redirect, request
 from flask.typing import ResponseReturnValue
@@ -34,6 +35,7 @@ class Dashboard:
     def __init__(self, run: StoredRun, steer: Callable[[Steered], None], port: int) -> None:
         self._run, self._steer, self._lock = run, steer, Lock()
         self._token = secrets.token_urlsafe(24)
+        self._draw = lru_cache(maxsize=1)(partial(page.dashboard, run))
         self._tickets: set[str] = set()
         logging.getLogger("werkzeug").setLevel(logging.ERROR)  # Its log would hold the token.
         with _listen(port) as listener:
@@ -50,6 +52,7 @@ class Dashboard:
 
     def serve(self) -> None:
         """Until Ctrl-C."""
+        Thread(target=self._html, daemon=True).start()  # Drawn while the browser starts.
         self._server.serve_forever()
 
     def _app(self) -> Flask:
@@ -77,13 +80,16 @@ class Dashboard:
         return None
 
     def _page(self) -> ResponseReturnValue:
+        html = self._html(request.args.get("version"), "all" in request.args)
+        return html or ("", 204)
+
+    def _html(self, known: str | None = None, everything: bool = False) -> str | None:
+        """None if the known version is still current."""
         with self._lock:
             phase, now = views.run_state(self._run.refresh()), time.time()
             tick = 1 if records.pauses(self._run.state, now) else _CLOCK_SECONDS
             version = f"{self._run.journal.count}-{phase}-{now // tick * (phase == 'running')}"
-            if request.args.get("version") == version:
-                return "", 204
-            return page.dashboard(self._run, version, everything="all" in request.args)
+            return None if version == known else self._draw(version, everything)
 
     def _attempt(self, number: int) -> ResponseReturnValue:
         with self._lock:

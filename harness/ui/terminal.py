@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterable
+from functools import lru_cache
 
 import click
 
@@ -28,6 +29,7 @@ def diff_tone(line: str) -> str:
     return {"+": "good", "-": "bad", "@": "info"}.get(line[:1], "")
 
 
+@lru_cache(maxsize=64)  # A long table paints the same few words in every row.
 def paint(text: str, tone: str = "") -> str:
     return click.style(inert(text), fg=COLOURS[tone]) if tone else inert(text)
 

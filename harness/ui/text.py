@@ -59,9 +59,12 @@ def against(score: float | None, benchmark: float | None) -> str:
 
 def columns(rows: Iterable[Sequence[object]]) -> list[list[str]]:
     """Padded cells. By hand, since Rich takes seconds over ten thousand rows."""
-    cells = [[one_line(str(cell), 200) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells)]
-    return [list(map(str.ljust, row, widths)) for row in cells]
+    padded = []
+    for column in zip(*rows):
+        cells = {cell: one_line(cell, 200) for cell in set(map(str, column))}
+        width = max(map(len, cells.values()))
+        padded.append([cells[str(cell)].ljust(width) for cell in column])
+    return list(map(list, zip(*padded)))
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

@@ -1,11 +1,14 @@
 import http.client
 import re
 import socket
+import subprocess
+import sys
 from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect
 
+from tests.conftest import ROOT
 from tests.ui.conftest import MARKUP
 
 
@@ -146,6 +149,22 @@ def test_the_grid_and_the_front_lead_to_their_attempts(harness, toy, page):
     )
     cells.get_by_role("link").first.click()
     expect(page.get_by_role("dialog")).to_contain_text("Attempt 1")
+
+
+def test_a_long_run_opens_with_an_excerpt_that_holds_the_best(harness, page, serve):
+    script = "import pathlib, benchmarks.long_run as it; it.write_run(pathlib.Path(), 240)"
+    variables = harness.env | {"PYTHONPATH": str(ROOT)}
+    subprocess.run([sys.executable, "-c", script], cwd=harness.cwd, env=variables, check=True)
+    best, lineages = harness.json("status")["best"]["attempt"], harness.json("lineages")
+
+    page.goto(serve(harness))
+
+    expect(page.locator("#lineages tbody tr")).to_have_count(100)
+    expect(page.locator("#lineages .winner")).to_have_attribute("href", f"#attempt-{best}")
+    expect(page.locator("#list-Best tbody tr")).to_have_count(100)
+    page.locator("#lineages").get_by_role("button", name="Show all").click()
+    expect(page.locator("#lineages tbody tr")).to_have_count(len(lineages))
+    expect(page.locator("#list-Best tbody tr")).to_have_count(241)
 
 
 def test_nothing_is_served_without_the_token_or_under_another_name(eventful, serve):
