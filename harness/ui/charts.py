@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
+from random import Random
 from typing import Any, Literal, NamedTuple
 
 import pygal
@@ -11,7 +12,7 @@ from pygal.etree import etree
 from harness.ui.text import number, one_line
 
 _HUGE = 1e300  # The difference of two values must not overflow.
-_MOST_DOTS, _CELLS = 300, (32, 12)
+_MOST, _CELLS = {"dots": 300, "marks": 40}, (32, 12)
 _ARMS = 8  # Colours in the style sheet.
 
 
@@ -73,7 +74,7 @@ def draw(
     )
     for each in series:
         are_dots = each.kind in ("dots", "marks")
-        points = _thinned(each.points, xs, ys) if are_dots else each.points
+        points = _thinned(each, xs, ys) if are_dots else each.points
         chart.add(
             one_line(each.name, 60) or None,
             [_value(point) for point in points],
@@ -116,12 +117,12 @@ def _extent(values: Iterable[float]) -> tuple[float, float]:
     return (low, high) if high - low > least else (low - least, high + least)
 
 
-def _thinned(
-    points: Sequence[Point], xs: tuple[float, float], ys: tuple[float, float]
-) -> Sequence[Point]:
+def _thinned(series: Series, xs: tuple[float, float], ys: tuple[float, float]) -> Sequence[Point]:
     """Of many dots that would cover each other, one is drawn."""
-    if len(points) <= _MOST_DOTS:
+    if len(points := list(series.points)) <= _MOST[series.kind]:
         return points
+    if series.kind == "dots":
+        Random(0).shuffle(points)  # The last of each cell would line up in columns.
     across, up = (xs[1] - xs[0]) / _CELLS[0], (ys[1] - ys[0]) / _CELLS[1]
     return list({(point.x // across, point.y // up): point for point in points}.values())
 

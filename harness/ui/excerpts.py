@@ -50,7 +50,11 @@ def lineage_tree(state: State, everything: bool) -> View:
     names = set(islice(dict.fromkeys(wanted), most))
     shown = [each for name, each in state.lineages.items() if name in names]
     rows = [views.lineage(state, each) | {"dots": _dots(state, each)} for each in shown]
-    return {"rows": list(tree.branches(rows)), "total": len(state.lineages)}
+    # Evenly spaced, or the dots of a long run's last lineages would cover each other.
+    numbers = {dot["attempt"] for row in rows for dot in row["dots"]}
+    order = sorted(numbers | {row["forked_from"] for row in rows})
+    places = {number: 100 * place / max(1, len(order) - 1) for place, number in enumerate(order)}
+    return {"rows": list(tree.branches(rows)), "places": places, "total": len(state.lineages)}
 
 
 def _dots(state: State, lineage: Lineage) -> list[View]:

@@ -63,7 +63,6 @@ def _overview(run: StoredRun, everything: bool) -> dict[str, Any]:
         "stopping": state.stopping,
         "tree": excerpts.lineage_tree(state, everything),
         "lists": excerpts.attempt_lists(state, everything),
-        "last": len(state.attempts) - 1,
         "grid": tradeoffs.grid_table(state),
         "front": tradeoffs.front_charts(state),
     }

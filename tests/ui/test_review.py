@@ -81,7 +81,7 @@ def test_escapes_never_reach_the_terminal(eventful, terminal):
     for command in ("status", "attempts", "attempts --csv", "show 3", "show 4", "diff", "logs"):
         shown = terminal(eventful, *command.split(), env={"NO_COLOR": "1", "PAGER": "cat"})
         assert shown.finish() == 0
-        assert "hacked" in shown.raw
+        assert "</template>" in shown.raw
         assert not CONTROL.search(shown.raw.replace("\r\n", "\n")), command
 
 
