@@ -62,7 +62,7 @@ class Gemini(Installed):
         for line in output.split("\n"):
             if status := _STATUS.fullmatch(line):
                 reading.status = int(status[1])
-            elif re.match(r"Attempt \d+ failed", line):
+            elif re.match(r"Attempt \d+ failed", line) and not reading.finished:
                 reading.error = line
             match next(json_lines(line), {}):
                 case {"type": "message", "role": "assistant", "content": content}:

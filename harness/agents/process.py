@@ -15,12 +15,13 @@ from harness.agents.supervision import supervise
 from harness.agents.workspace import Workspace
 from harness.errors import UserError
 from harness.folder import write_files
-from harness.model import File, Report
+from harness.model import File, Report, shorten
 from harness.sandbox.launch import Caps, Exit, Launch
 from harness.store.git import ISOLATED
 
 LOG, _RECORD, _TICKET = "log", "exit", "ticket"
 _KEEP_BYTES = 8 << 20
+_READ_BYTES = 128 << 20  # A CLI's costs are spread over all its output.
 _GRACE_SECONDS = 2  # After SIGINT, for a CLI to say what it has spent.
 _IDLE_SECONDS = 900  # For a CLI that reports its steps. A script may well be silent.
 _NICELY = ("nice", "-n", "10")  # A busy session must not slow an evaluation into its time limit.
@@ -99,7 +100,7 @@ class ProcessAgent:
         if report.trouble == "fatal" and loan and loan.is_outdated():
             report = replace(report, failure="its login had to be refreshed", trouble="outage")
         changes, breach = workspace.read()
-        transcript = "\n".join(filter(None, [ended.stdout, ended.stderr]))
+        transcript = shorten("\n".join(filter(None, [ended.stdout, ended.stderr])), 2 * _KEEP_BYTES)
         if (better := eval_service.better_than(changes, breach, session)) is not None:
             changes, breach = better, None
             transcript += "\n[A program that it measured is kept in place of the one that it left.]"
@@ -135,7 +136,7 @@ def _launch(
         Caps(session.limits.session_seconds, _idle_seconds(session, command)),
         argv=(*_NICELY, *command.argv),
         stdin=command.stdin.encode(),
-        keep_bytes=_KEEP_BYTES,
+        keep_bytes=_READ_BYTES if command.is_watched else _KEEP_BYTES,
         log=str(places.root / LOG),
         record=str(places.root / _RECORD),
         busy=str(places.root / eval_service.BUSY),

@@ -21,6 +21,7 @@ _SECRET_NAME = re.compile(
 _PLAIN_NAME = re.compile(r"(MODEL|URL|BASE|HOST|PATH|DIR|HOME|PROXY|REGION|DEVICES|FLAGS)$", re.I)
 _PASSWORD = re.compile(r"://[^/@:\s]*:([^/\s]+)@|\bpassword=([^\s&]+)")
 _SHORTEST = 8  # Shorter values are placeholders such as EMPTY, and ordinary words too.
+_LONGEST_WORD = 14
 
 
 class Redacting:
@@ -100,6 +101,8 @@ def _redact_stumps(text: str, secrets: list[str]) -> str:
 
 
 def _redact_files(changes: Changes, seed: Files, secrets: list[str]) -> Changes:
+    # A placeholder key such as "anything" is also a word that a program may need.
+    secrets = [each for each in secrets if not (each.isalpha() and len(each) < _LONGEST_WORD)]
     cleaned = {}
     for path, file in changes.items():
         original = seed.get(path)

@@ -131,6 +131,14 @@ def test_secrets_reach_nothing_that_is_stored(harness, toy, git):
     assert not any("-0123456789" in each for each in texts)
 
 
+def test_a_placeholder_key_does_not_spoil_a_program(harness, toy):
+    agent = "shell:echo 'def solve(anything=6): return anything' > solution.py"
+
+    status = harness.json("start", toy, "--agent", agent, *ONE, env={"OPENAI_API_KEY": "anything"})
+
+    assert status["best"]["score"] == 6
+
+
 def test_a_cli_that_hangs_after_its_result_is_done(harness, toy, tmp_path):
     result = {"total_cost_usd": 0.5, "result": "Done.", "type": "result"}
     result["modelUsage"] = {"m": {"inputTokens": 3, "outputTokens": 4}}

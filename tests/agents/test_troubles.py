@@ -2,8 +2,12 @@ import time
 
 import pytest
 
+from harness.agents.command import Places
+from harness.agents.registry import CLIS
 from harness.agents.troubles import diagnose
+from harness.manifest import AgentConfig
 from harness.model import Report
+from harness.sandbox.launch import Exit
 
 
 @pytest.mark.parametrize(
@@ -31,3 +35,28 @@ def test_a_providers_words_say_whether_to_wait_or_to_stop(words, status, trouble
         assert before + seconds <= report.retry_at <= time.time() + seconds
     else:
         assert report.retry_at is None
+
+
+def test_a_retry_that_a_cli_got_past_is_no_outage(tmp_path):
+    stdout = (
+        '{"type":"message","role":"assistant","content":"Done."}\n'
+        '{"type":"result","status":"success","stats":{"total_tokens":0}}'
+    )
+    stderr = "Attempt 1 failed with status 429. Retrying with backoff...\n  status: 429"
+
+    report = CLIS["gemini"](AgentConfig()).report(Exit(0, stdout, stderr, 1), Places(tmp_path))
+
+    assert report == Report("Done.")
+
+
+@pytest.mark.parametrize("name", CLIS)
+def test_output_of_an_unknown_shape_is_a_failure_and_no_crash(tmp_path, name):
+    lines = [
+        '{"type":"result","modelUsage":3,"status":1,"stats":2}',
+        '{"type":"turn.completed","usage":4}',
+    ]
+    lines += ['{"type":"step_finish","part":{"tokens":5}}', '{"broken']
+
+    report = CLIS[name](AgentConfig()).report(Exit(0, "\n".join(lines), "", 1), Places(tmp_path))
+
+    assert report.failure and report.spend.usd is None
