@@ -118,7 +118,7 @@ def _extent(values: Iterable[float]) -> tuple[float, float]:
 
 
 def _thinned(series: Series, xs: tuple[float, float], ys: tuple[float, float]) -> Sequence[Point]:
-    """Of many dots that would cover each other, one is drawn."""
+    """Of many dots, one is drawn for each small patch of the chart."""
     if len(points := list(series.points)) <= _MOST[series.kind]:
         return points
     if series.kind == "dots":

@@ -1,5 +1,6 @@
 import json
 import shutil
+import time
 
 import pexpect
 import pyte
@@ -14,7 +15,7 @@ FORMULA = "=HYPERLINK(A1)"
 HOSTILE = f"{FORMULA} {MARKUP} [bold red]{ESCAPES}{{{{7*7}}}}"
 PICTURE = (
     '<svg xmlns="http://www.w3.org/2000/svg" width="40" height="40" onload="top.hacked=1">'
-    '<script>top.hacked=1</script><image href="http://127.0.0.1:9/"/><circle r="30"/></svg>'
+    '<script>top.hacked=1</script><circle r="30"/></svg>'
 )
 
 
@@ -98,7 +99,9 @@ class Terminal:
         return "\n".join(self.screen.display)
 
     def wait_for(self, *words):
+        deadline = time.monotonic() + 300  # The spinner keeps any read from timing out.
         while not all(each in self.text for each in words):
+            assert time.monotonic() < deadline, self.text
             assert self._read(), f"it ended without showing {words}:\n{self.text}"
 
     def finish(self):

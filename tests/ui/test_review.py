@@ -3,6 +3,7 @@ import io
 import re
 import shlex
 import subprocess
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -151,3 +152,13 @@ def test_the_examples_of_the_manual_work(eventful):
     for line in block.splitlines():
         done = eventful(*shlex.split(line.partition(">")[0], comments=True)[1:])
         assert done.returncode == 0 and done.stdout, line
+
+
+def test_a_run_whose_evaluator_is_broken_can_be_reviewed(harness, toy):
+    toy.evaluate("raise RuntimeError('no such data')")
+    assert harness("start", toy, "--agent", "shell:true").returncode
+
+    for command in ("status", "lineages", "attempts", "diff"):
+        assert harness(command).returncode == 0, command
+    assert "no such data" in harness("show").stdout
+    assert "no such data" in Path(harness.json("report")["path"]).read_text()
