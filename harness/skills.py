@@ -46,7 +46,9 @@ class Skill:
 class Skills:
     def __init__(self, skills: Sequence[Skill]) -> None:
         # A later one replaces an earlier one of the same name.
-        self.all = list({(each.role == "operator", each.name): each for each in skills}.values())
+        latest = {(each.role == "operator", each.name): each for each in skills}
+        # An empty strategy would cost a lineage, and say nothing to it.
+        self.all = [each for each in latest.values() if each.text or each.role == "operator"]
         self.directives = [each for each in self.all if each.role == "directive"]
         self.operators = {each.name: each for each in self.all if each.role == "operator"}
         by_priority = sorted(

@@ -45,3 +45,9 @@ def test_rules_around_a_heading_are_no_front_matter(tmp_path):
 def test_faulty_front_matter_is_refused_with_its_place(tmp_path, text, message):
     with pytest.raises(UserError, match=f"file.md: .*{message}"):
         read(tmp_path, text)
+
+
+def test_an_empty_strategy_gets_no_lineage(tmp_path):
+    (tmp_path / "skills/strategies").mkdir(parents=True)
+    (tmp_path / "skills/strategies/later.md").write_text("\n")
+    assert "later" not in read_skills(tmp_path, tmp_path).strategies

@@ -76,7 +76,7 @@ def _described(result: dict[str, Any], to: Path) -> str:
     ]
     if result["mean_of"]:
         lines.append(
-            f"With no combined_score, the task ranks by the mean of {', '.join(result['mean_of'])}. "
+            f"With no combined_score, it ranks by the mean of {', '.join(result['mean_of'])}. "
             "To rank by one of them, set objective.metric."
         )
     if not result["has_statement"]:

@@ -83,6 +83,10 @@ def load_yaml(text: str | bytes, place: Path | str) -> Any:
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
+        marks = filter(None, (error.context_mark, error.problem_mark))
+        if odd := [mark for mark in marks if "\xa0" in (mark.get_snippet(0, 400) or "")]:
+            cause = f"line {odd[0].line + 1}: a no-break space"
+            raise UserError(place, cause, "Type an ordinary space instead") from None
         if "\\t" in str(error.problem):
             raise UserError(place, f"{line}a tab", "Use spaces instead") from None
         if "mapping values" in str(error.problem):

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from pathlib import PurePosixPath
+from os.path import dirname, splitext
 
 from pathspec import GitIgnoreSpec
 
@@ -15,7 +15,7 @@ _JUDGING_NAMES = """test/ tests/ testing/ testdata/ __tests__/ spec/ benches/ pe
     *.config.*"""
 _JUDGING = GitIgnoreSpec.from_lines(_JUDGING_NAMES.split())
 # These are on Python's path, so a new file there could stand in for the test runner.
-_ROOTS = (".", "src")
+_ROOTS = ("", "src")
 
 
 def pattern_for(path: str) -> str:
@@ -32,7 +32,7 @@ def editable_files(seed: Iterable[str], named: Sequence[str], commands: Sequence
         if path in named
         or (
             any(folder == "." or path.startswith(f"{folder}/") for folder in named)
-            and PurePosixPath(path).suffix.lower() in _SOURCE.split()
+            and splitext(path)[1].lower() in _SOURCE.split()
             and not _JUDGING.match_file(path.lower())
             and not (path in words or (" " in path and any(path in each for each in commands)))
         )
@@ -42,8 +42,8 @@ def editable_files(seed: Iterable[str], named: Sequence[str], commands: Sequence
 def patterns(seed: Iterable[str], editable: Sequence[str]) -> list[str]:
     """One for each file, or for a folder where all files of a kind are editable."""
     kinds = defaultdict(list)
-    for path in map(PurePosixPath, seed):
-        kinds[str(path.parent), path.suffix].append(str(path))
+    for path in seed:
+        kinds[dirname(path), splitext(path)[1]].append(path)
     chosen, found = set(editable), []
     for (folder, suffix), paths in kinds.items():
         if folder not in _ROOTS and suffix and len(paths) > 1 and chosen.issuperset(paths):

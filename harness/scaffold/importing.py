@@ -106,7 +106,8 @@ def _disagreement(imported: Imported, inside: Verdict, behind: Verdict) -> str |
     """Compares the seed's verdict inside the evaluator with that behind the boundary."""
     if behind.score is None:
         fails_alike = inside.score is None and behind.kind != "evaluator_error"
-        return None if fails_alike else (behind.reason or behind.kind).partition("\n")[0]
+        reason = (behind.reason or behind.kind).partition("\n")[0].removeprefix("RuntimeError: ")
+        return None if fails_alike else reason
     if inside.score is None or isclose(inside.score, behind.score):
         return None
     again = [imported.score(isolated, round=1).score for isolated in (False, True)]

@@ -52,6 +52,7 @@ def test_a_manifest_as_people_save_it_reads_as_a_clean_one(saved):
         (HEAD + "  direction: minimize\n", "line 3: the key direction is repeated"),
         (HEAD + "  Direction: minimize\n", "line 3: objective.direction is repeated"),
         ("objective:\n\tdirection: maximize\n", "line 2: a tab"),
+        ("objective:\n  metric: a\n  direction:\xa0maximize\n", "line 3: a no-break space"),
         ("", "objective.direction is missing. Set it to maximize or minimize"),
         ("objective:\n  direction:\n", "objective.direction is missing"),
         (HEAD + "limits:\n  memory_mb: -1\n", "line 4: limits.memory_mb cannot be -1"),
