@@ -9,6 +9,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Literal
 
+from harness.errors import UserError
 from harness.model import SEED, VerdictKind, overlay
 from harness.problem import find_problem
 from harness.run import launching
@@ -144,6 +145,8 @@ def _options(
     jobs: int | None,
     overrides: Mapping[str, object] | None,
 ) -> launching.Options:
+    if jobs is not None and jobs < 1:
+        raise UserError("jobs", f"it cannot be {jobs}", "Give 1 or more")
     values = {} if generations is None else {"budget.generations": generations}
     return launching.Options(
         agents=[agent] if isinstance(agent, str) else list(agent),

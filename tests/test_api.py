@@ -39,3 +39,5 @@ def test_a_run_is_resumed_and_read_afresh(toy, tmp_path, monkeypatch):
     assert reader.files(2) == {"solution.py": b"def solve(): return 9\n"}
     with pytest.raises(api.UserError, match="search.population"):
         api.start(toy, overrides={"search.population": 0})
+    with pytest.raises(api.UserError, match="jobs"):
+        api.start(toy, jobs=-1)
