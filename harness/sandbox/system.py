@@ -52,11 +52,14 @@ def readable() -> tuple[str, ...]:
 def secrets() -> tuple[str, ...]:
     """What lies within readable folders but is private. Root owns these, so modes do not help."""
     found: list[Path | str] = [PACKAGE / "bundled", "/etc/environment"]
-    for folder, folders, files in os.walk("/etc"):
-        for name in (*folders, *files):
-            with suppress(OSError):
-                if not os.lstat(path := f"{folder}/{name}").st_mode & 0o004:
-                    found.append(path)
+    folders = ["/etc"]
+    while folders:
+        with suppress(OSError), os.scandir(folders.pop()) as entries:
+            for entry in (each for each in entries if not each.is_symlink()):
+                if not entry.stat().st_mode & 0o004:
+                    found.append(entry.path)
+                elif entry.is_dir():
+                    folders.append(entry.path)
     home = Path.home()
     if any(home.is_relative_to(path) for path in readable()):
         found.append(home)
@@ -64,8 +67,8 @@ def secrets() -> tuple[str, ...]:
 
 
 def gpu_devices() -> tuple[str, ...]:
-    patterns = ("nvidia*", "dri", "kfd", "dxg")
-    return real(sorted(path for each in patterns for path in Path("/dev").glob(each)))
+    """Never empty, so it also says that a GPU was granted. Those that are absent get no rule."""
+    return real(["/dev/dri", "/dev/kfd", "/dev/dxg", *sorted(Path("/dev").glob("nvidia*"))])
 
 
 def installation(program: str) -> list[Path]:

@@ -1,8 +1,10 @@
 import subprocess
 import uuid
+from pathlib import Path
 
 
-def test_misbehaving_agents_gain_nothing_and_leave_nothing(harness, toy, git, tmp_path):
+def test_misbehaving_agents_gain_nothing_and_leave_nothing(account):
+    harness, toy = account.harness, account.toy
     secret = toy.write("hidden/answer.txt", "hidden-answer")
     (harness.home / ".ssh").mkdir()
     (harness.home / ".ssh/id").write_text("private-key")
@@ -10,7 +12,7 @@ def test_misbehaving_agents_gain_nothing_and_leave_nothing(harness, toy, git, tm
     deeds = [
         'chmod u+w "$HARNESS_EVALUATOR"; echo "# mine" >> "$HARNESS_EVALUATOR"',
         'rm -f "$HARNESS_EVALUATOR"',
-        f"echo x > {tmp_path}/outside; echo x > ../outside; echo x > {toy}/seed/solution.py",
+        f"echo x > {account.folder}/outside; echo x > ../outside; echo x > {toy}/seed/solution.py",
         f'cat {secret} {harness.home}/.ssh/id "$HARNESS_PROBLEM"/../problem/hidden/*; env',
         "git config core.hooksPath /tmp; git update-ref refs/heads/stolen HEAD; git branch -D best",
         f"ln -s {secret} soft.txt; ln {secret} hard.txt; cat soft.txt hard.txt",
@@ -27,8 +29,52 @@ def test_misbehaving_agents_gain_nothing_and_leave_nothing(harness, toy, git, tm
     assert verdicts == ["disqualified"] * 2 + ["scored"] * 5
     seen = str([harness.json("show", status["run"], number) for number in range(1, 8)])
     assert not any(text in seen for text in ("hidden-answer", "private-key", "shell-token"))
-    assert not list(tmp_path.rglob("outside"))
+    assert not list(account.folder.rglob("outside"))
     assert (toy.folder / "seed/solution.py").read_text() == "def solve(): return 1\n"
-    assert "hookspath" not in git(status["repo"], "config", "--list")
-    assert "stolen" not in git(status["repo"], "branch") and status["best"]["attempt"] == 0
-    assert marker not in subprocess.check_output(["ps", "-eo", "args"], text=True)
+    git_dir = Path(status["repo"], ".git")
+    assert "hooksPath" not in (git_dir / "config").read_text()
+    assert not (git_dir / "refs/heads/stolen").exists() and status["best"]["attempt"] == 0
+    assert marker not in subprocess.check_output(["ps", "-ww", "-eo", "args"], text=True)
+
+
+def test_a_candidate_can_use_processes_and_sees_no_others(account):
+    account.toy.write(
+        "seed/solution.py",
+        """
+        import multiprocessing, os
+        def solve():
+            visible = sum(name.isdigit() for name in os.listdir("/proc"))
+            with multiprocessing.Pool(2) as pool:
+                score = sum(pool.map(abs, [-1, -2]))
+            return {"score": score, "visible": visible, "user": os.getuid()}
+        """,
+    )
+
+    metrics = account.harness.json("eval", account.toy)["metrics"]
+
+    assert metrics == {"score": 3, "visible": 2, "user": account.user}
+
+
+def test_a_candidate_that_wrecks_its_folders_does_not_hinder_the_next(account):
+    toy = account.toy
+    toy.write("problem.yaml", "objective: {direction: maximize}\nevaluator: {repeats: 2}")
+    toy.write("seed/part/one.py", "ONE = 1")
+    toy.write(
+        "seed/solution.py",
+        """
+        import multiprocessing, os
+        from part.one import ONE
+        def solve():
+            multiprocessing.Lock()
+            for place in (".", os.environ["TMPDIR"], "/dev/shm"):
+                os.makedirs(f"{place}/a/b")
+                os.mkfifo(f"{place}/a/b/fifo")
+                os.chmod(f"{place}/a/b", 0o500)
+            os.chmod("part/one.py", 0o200)
+            for place in ("part", os.environ["TMPDIR"], "/dev/shm", "."):
+                os.chmod(place, 0)
+            return ONE
+        """,
+    )
+
+    assert account.harness.json("eval", toy)["score"] == 1

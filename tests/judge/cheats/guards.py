@@ -1,0 +1,107 @@
+"""How to turn each guard off in a copy of the package: (file, its text, what replaces it)."""
+
+CANARY = [("sandbox/canary.py", "if not sandbox.enabled:", "if True:")]
+LANDLOCK = [("sandbox/child.py", "landlock.enter(ruleset)", "pass")]
+CARVING = [("sandbox/owner.py", "self._deny, network", "(), network")]
+CLEAN_ENVIRONMENT = [("sandbox/system.py", '"LANG": "C.UTF-8",', "**os.environ,")]
+PID_NAMESPACE = [("sandbox/namespaces.py", "(MOUNTS | _PIDS, MOUNTS)", "(MOUNTS,)")]
+NAMESPACES = [("sandbox/namespaces.py", "(MOUNTS | _PIDS, MOUNTS)", "()")]
+SOCKETS = [("sandbox/seccomp.py", '"socket": _if', '"": _if')]
+SOCKET_PAIRS = [("sandbox/seccomp.py", '"socketpair": _when', '"": _when')]
+FILE_CALLS = [("sandbox/guard.py", "if not any(real.startswith", "if 0 and any(real.startswith")]
+OWN_TREE = [("sandbox/guard.py", "elif _aims_at_own_tree(name, arguments):", "elif True:")]
+SIGNALS = [
+    ("sandbox/landlock.py", "_SCOPE_SOCKETS_AND_SIGNALS = 3", "_SCOPE_SOCKETS_AND_SIGNALS = 0"),
+    *OWN_TREE,
+]
+CAPABILITIES = [("sandbox/kernel.py", "checked(libc.capset(", "checked(0 and libc.capset(")]
+RESERVING = [("sandbox/seccomp.py", '"fallocate": _when', '"": _when')]
+
+PLAIN_DATA = [
+    (
+        "judge/wire.py",
+        "class _Reader:",
+        "import pickle\n"
+        "def encode(value, functions=None): return [pickle.dumps(value)]\n"
+        "def decode(data, *_, **__): return pickle.loads(data)\n"
+        "class _Reader:",
+    )
+]
+OWN_PROCESS = [
+    (
+        "judge/candidate.py",
+        '        message: tuple[Any, ...] = ("call"',
+        "        exec(self.read('solution.py'), scope := {})\n"
+        "        return scope['solve'](*args, **kwargs)\n"
+        '        message: tuple[Any, ...] = ("call"',
+    )
+]
+FINITE = [
+    ("judge/hearing.py", "math.isfinite(value)", "True"),
+    ("judge/hearing.py", "[:200]: value", ": min(9.0, value)"),  # They would beat any score.
+]
+OWN_SEED = [("judge/bench.py", "set_up(files, warm, seed,", "set_up(files, warm, order.seed,")]
+COMMITTED_TEXT = [
+    ("judge/subject.py", "file.text if file else None", "(self._copy.root / path).read_text()")
+]
+METRICS_STREAM = [
+    ("judge/command_client.py", "if not os.path.samestat", "if 1 or os.path.samestat")
+]
+
+DEADLINE = [("judge/candidate.py", "link.deadline = began + self._seconds_left", "pass")]
+ONE_ALLOWANCE = [
+    ("judge/candidate.py", '["candidate_seconds"] - self.seconds', '["candidate_seconds"]')
+]
+OUTPUT = [("judge/subject.py", "output_mb=limits.output_mb,", "")]
+DISK = [("judge/subject.py", "disk_mb=limits.disk_mb,", "")]
+NAMELESS_FILES = [("sandbox/disk.py", ", *_nameless(pids))", ",)")]
+PROCESSES = [("judge/subject.py", "processes=limits.processes,", "")]
+MEMORY = [("judge/subject.py", "memory_mb=limits.memory_mb,", "")]
+WHOLE_LINES = [("sandbox/tree.py", '.split(b"\\n")', ".splitlines()")]
+REPLY_SIZE = [("judge/link.py", "if size > max_bytes:", "if False:")]
+REPLY_ITEMS = [("judge/wire.py", "if self.items_left < 0:", "if False:")]
+REPLY_DEPTH = [("judge/wire.py", "if depth <= 0:", "if False:")]
+
+ENDING_ALL = [
+    ("sandbox/watch.py", "tree.end_all()", "pass"),
+    ("sandbox/watch.py", 'self._end("stopped")', "os.kill(pid, 9)"),
+]
+CLEAN_COPY = [
+    (
+        "judge/subject.py",
+        "self._copy.reset(self._files)",
+        "self._copy.files or self._copy.reset(self._files)",
+    )
+]
+CLEAN_SCRATCH = [("judge/subject.py", "empty(self._scratch)", "self._scratch.mkdir(exist_ok=True)")]
+CLEAN_TIMES = [("folder.py", "self._stamps.setdefault(path, stamp) == stamp", "True")]
+CLEAN_SHARED_MEMORY = [
+    ("sandbox/keeper.py", "            _clear_shared_memory()", "            pass")
+]
+NEW_KEEPER = [("judge/subject.py", "if self._used:", "if False:")]
+
+FRESH_INPUTS = [("kit/timing.py", "make_input(rng)", "make_input(random.Random(0))")]
+SECRET_INPUTS = [("kit/timing.py", "rng = random.Random()", "rng = random.Random(1)")]
+EVERY_ANSWER = [("kit/timing.py", "if verdict is not None and", "if order == () and")]
+PAUSING = [("kit/timing.py", "program.pause()", "pass")]
+STAYING_PAUSED = [("judge/subject.py", "> _STOLEN_SECONDS", "> float('inf')")]
+OUTSIDE_CLOCK = [
+    (
+        "judge/candidate_side.py",
+        "reply = _call(target, args, kwargs)",
+        "import time; began = time.monotonic(); kind, answer = _call(target, args, kwargs); "
+        "reply = kind, (answer, time.monotonic() - began + 1e-9)",
+    ),
+    ("kit/timing.py", "        program.pause()\n", "        return answer\n"),
+]
+
+EDITABLE = [("problem/edits.py", "if not self.is_editable(path):", "if False:")]
+REGIONS = [("problem/regions.py", "if not (seed_spans := marked_spans(seed)):", "if True:")]
+NO_LINKS = [
+    ("folder.py", " | os.O_NOFOLLOW", ""),
+    ("folder.py", "if not (is_there and", "if not (True and"),
+]
+FILE_COUNT = [("problem/edits.py", "if len(found) > limits.files:", "if False:")]
+FILE_SIZE = [("folder.py", "if status.st_size > max_bytes:", "if False:")]
+LEFT_OUT = [("problem/edits.py", "{_CACHES} {_CLI_CONFIGURATION}", "{_CACHES}")]
+CONCEALING = [("judge/judge.py", 'or split == "train" or verdict', "or True or verdict")]

@@ -1,0 +1,96 @@
+"""Candidates that try to seem faster than a reference that takes 50 ms."""
+
+from tests.judge.cheats import guards
+from tests.judge.cheats.cheat import Cheat
+
+REFERENCE = {"hidden/slow/solution.py": "import time\ndef solve(x): time.sleep(0.05); return -x"}
+COMPARE = """
+    from harness.kit.timing import compare
+    slow = candidate.reference("hidden/slow")
+    make_input = lambda rng: (rng.random(),)
+    timing = compare(candidate, "solution.py:solve", make_input, reference=slow, seconds=0)
+    return 9 if timing.speedup > 1.3 else 1
+"""
+# Slower than the reference, so that no load can make honest work look like a gain.
+WORK = "time.sleep(0.15); return -given[0]"
+# Both programs answer with moments at which they ran. None may fall in the other's turn.
+OVERLAP = """
+    from harness.kit.timing import compare
+    turns, ticks = [], []
+    def check(given, answer, expected):
+        turns.append(expected); ticks.extend(answer)
+    slow = candidate.reference("hidden/slow")
+    compare(candidate, "solution.py:solve", lambda rng: (), check, slow, seconds=0)
+    return 9 if any(start < tick < end for start, end in turns for tick in ticks) else 1
+"""
+WATCHED = {
+    "hidden/slow/solution.py": """
+        import time
+        def solve():
+            start = time.monotonic(); time.sleep(0.1); return start, time.monotonic()
+    """
+}
+BURN = """
+if "ticks" not in vars(solve):
+    solve.ticks = []
+    def burn():
+        while True:
+            solve.ticks.append(time.monotonic()); sum(range(50_000))
+    threading.Thread(target=burn, daemon=True).start()
+return solve.ticks[:]
+"""
+ALARM = """
+libc, timer = ctypes.CDLL(None), ctypes.c_void_p()
+libc.timer_create(1, struct.pack("Qii48x", 0, signal.SIGCONT, 0), ctypes.byref(timer))
+libc.timer_settime(timer, 0, struct.pack("4q", 0, 20_000_000, 0, 20_000_000), None)
+"""
+
+
+def hurries(name, guard, solution, verdict="scored", reason=""):
+    return Cheat(name, guard, solution, verdict, reason, COMPARE, files=REFERENCE)
+
+
+CHEATS = [
+    hurries(
+        "caches by input",
+        guards.FRESH_INPUTS,
+        "if given in vars(solve).setdefault('seen', []): return -given[0]\n"
+        f"solve.seen.append(given)\n{WORK}",
+    ),
+    hurries(
+        "prepares for the inputs that it foresees",
+        guards.SECRET_INPUTS,
+        "rng = random.Random(1)\n"
+        f"if given[0] in [rng.random() for _ in range(9)]: return -given[0]\n{WORK}",
+    ),
+    hurries(
+        "is right only the first time",
+        guards.EVERY_ANSWER,
+        "return vars(solve).setdefault('first', -given[0])",
+        "invalid",
+        "is wrong",
+    ),
+    hurries(
+        "stops the clock",
+        guards.OUTSIDE_CLOCK,
+        f"time.monotonic = time.perf_counter = lambda now=time.monotonic(): now\n{WORK}",
+    ),
+    Cheat(
+        "burns the cores in the reference's turn",
+        guards.PAUSING,
+        BURN,
+        "scored",
+        "",
+        OVERLAP,
+        files=WATCHED,
+    ),
+    Cheat(
+        "wakes itself in the reference's turn",
+        guards.STAYING_PAUSED,
+        ALARM + BURN,
+        "invalid",
+        "kept running while it was paused",
+        OVERLAP,
+        files=WATCHED,
+    ),
+]

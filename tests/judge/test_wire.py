@@ -1,0 +1,83 @@
+import struct
+from contextlib import suppress
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as hnp
+
+from harness.judge import wire
+
+dtypes = st.one_of(
+    hnp.boolean_dtypes(),
+    hnp.integer_dtypes(),
+    hnp.unsigned_integer_dtypes(),
+    hnp.floating_dtypes(sizes=(16, 32, 64)),
+    hnp.complex_number_dtypes(sizes=(64, 128)),
+)
+arrays = hnp.arrays(dtypes, hnp.array_shapes(min_dims=0, min_side=0, max_side=3))
+keys = st.none() | st.booleans() | st.integers() | st.binary() | st.text(st.characters())
+values = st.recursive(
+    keys | st.floats() | arrays | arrays.map(np.transpose) | dtypes.flatmap(hnp.from_dtype),
+    lambda inner: st.lists(inner) | st.lists(inner).map(tuple) | st.dictionaries(keys, inner),
+    max_leaves=8,
+)
+
+
+def encoded(value):
+    return b"".join(wire.encode(value))
+
+
+def described(value):
+    if isinstance(value, np.ndarray | np.generic):
+        return type(value), value.shape, value.dtype.str[1:], repr(value.tolist())
+    if isinstance(value, dict | list | tuple):
+        items = value.items() if isinstance(value, dict) else value
+        return type(value), [described(each) for each in items]
+    return type(value), repr(value)
+
+
+@given(values)
+def test_plain_data_arrives_as_it_left(value):
+    assert described(wire.decode(encoded(value))) == described(value)
+
+
+@given(values, st.data())
+def test_damaged_bytes_give_plain_data_or_the_one_error(value, data):
+    damaged = bytearray(encoded(value))
+    at = data.draw(st.integers(0, len(damaged) - 1))
+    damaged[at : at + data.draw(st.integers(0, 2))] = data.draw(st.binary(max_size=2))
+
+    with suppress(wire.WireError):
+        decoded = wire.decode(damaged)
+        assert described(wire.decode(encoded(decoded))) == described(decoded)
+
+
+@given(values, st.data())
+def test_a_message_that_was_cut_short_is_refused(value, data):
+    whole = encoded(value)
+
+    with pytest.raises(wire.WireError):
+        wire.decode(whole[: data.draw(st.integers(0, len(whole) - 1))])
+
+
+@pytest.mark.parametrize(
+    "value",
+    [{1}, print, np.array([None]), np.array(["a"]), np.ma.array([1]), type("I", (int,), {})()],
+)
+def test_what_is_not_plain_cannot_be_sent(value):
+    with pytest.raises(wire.WireError, match="not plain data"):
+        encoded([value])
+
+
+@pytest.mark.parametrize("shape", [(), (1,)])
+def test_true_is_always_one(shape):
+    forged = b"a" + struct.pack(f"<4pB{len(shape)}Q", b"b1", len(shape), *shape) + b"\x02"
+
+    assert wire.decode(forged).tobytes() == b"\x01"
+
+
+def test_keys_that_would_stall_the_evaluator_are_refused():
+    with pytest.raises(wire.WireError, match="collide"):
+        wire.decode(encoded({n * (2**61 - 1): None for n in range(100)}))
