@@ -14,6 +14,7 @@ from harness.judge import wire
 from harness.judge.link import Link
 from harness.judge.task import Invalid
 from harness.model import shorten
+from harness.sandbox.tree import waited_seconds
 
 
 class CandidateError(Exception):
@@ -39,6 +40,10 @@ class Candidate:
         self._functions: list[wire.Function] = []
         self._answers = hashlib.sha256()
         self._is_paused = False
+        self._excused = 0.0  # Time in which other programs had the cores.
+        self._turn: tuple[float, float] | None = (
+            None  # A timed call's seconds, and our wait in them.
+        )
         self.seconds = 0.0
         """Time spent waiting for it so far, by a clock that it cannot reach."""
 
@@ -80,7 +85,9 @@ class Candidate:
         data = stdin.encode() if isinstance(stdin, str) else stdin
         words = [str(word) for word in argv]
         variables = {str(name): str(value) for name, value in (env or {}).items()}
-        done = Completed(*self._ask("run", words, data, variables, self._seconds_left))
+        *result, excused = self._ask("run", words, data, variables, self._seconds_left)
+        done = Completed(*result)
+        self._excused += excused
         self.seconds += done.seconds
         self._answers.update(done.stdout.encode())
         if check and done.returncode:
@@ -110,10 +117,18 @@ class Candidate:
             raise FileNotFoundError(f"the problem has no folder {folder}")
         return Candidate(self._judge, self._limits, number)
 
-    def pause(self) -> None:
-        """Stops its processes until the next call, so that they cannot work off the clock."""
-        self._ask("pause")
-        self._is_paused = True
+    def pause(self) -> float | None:
+        """Stops its processes until the next call, so that they cannot work off the clock.
+
+        After one call since the last pause, gives that call's seconds less the wait for a core,
+        if that is known. They are never fewer than all its processes spent on cores.
+        """
+        usage, turn = self._ask("pause"), self._turn
+        self._is_paused, self._turn = True, None
+        if not (usage and turn):
+            return None
+        (on_cores, its_wait), (seconds, our_wait) = usage, turn
+        return float(min(seconds, max(on_cores, seconds - its_wait - our_wait)))
 
     @contextmanager
     def quiet(self) -> Iterator[None]:
@@ -128,7 +143,7 @@ class Candidate:
 
     @property
     def _seconds_left(self) -> float:
-        return float(self._limits["candidate_seconds"] - self.seconds)
+        return float(self._limits["candidate_seconds"] - self.seconds + self._excused)
 
     def _end(self, how: str) -> None:
         self._ask(how)
@@ -139,15 +154,18 @@ class Candidate:
     def _exchange(self, message: tuple[Any, ...]) -> Any:
         link = self._link or self._start()
         parts = wire.encode(message, self._functions)
-        if self._is_paused:
+        is_timed, self._is_paused, self._turn = self._is_paused, False, None
+        if is_timed:
             self._ask("resume")
-            self._is_paused = False
+            waited = waited_seconds("thread-self")
         max_bytes, began = self._limits["reply_mb"] * 2**20, time.monotonic()
         link.deadline = began + self._seconds_left
         try:
             link.send_parts(parts)
             data = link.receive_bytes(max_bytes)
-            self.seconds += time.monotonic() - began
+            self.seconds += (seconds := time.monotonic() - began)
+            if is_timed:
+                self._turn = seconds, waited_seconds("thread-self") - waited
             self._answers.update(data)
             return wire.decode(data, self._limits["reply_depth"] + 1, max_bytes=max_bytes)
         except wire.TooLong:
@@ -177,7 +195,13 @@ class Candidate:
         self._ask("start")
         (descriptor,) = socket.recv_fds(self._judge.connection, 1, 1)[1]
         self._link = Link(socket.socket(fileno=descriptor))
+        self._link.extension = self._excuse
         return self._link
+
+    def _excuse(self) -> float:
+        seconds: float = self._ask("excuse")
+        self._excused += seconds
+        return seconds
 
     def _ask(self, *request: object) -> Any:
         self._judge.send((self._number, *request))

@@ -59,7 +59,9 @@ class Hearing:
 
     def _take_cores(self) -> None:
         began = time.monotonic()
-        awake = [subject for subject in self._subjects if subject.pause()]
+        awake = [subject for subject in self._subjects if subject.is_running]
+        for subject in awake:
+            subject.pause()
         self._evaluator.pause()  # So that the wait counts against no limit.
         try:
             self._quiet.enter_context(self._subjects[0].sandbox.quiet())
@@ -87,9 +89,11 @@ def _act(subject: Subject, request: list[Any], link: Link) -> None:
             with subject.start() as connection:
                 link.send(None)
                 socket.send_fds(link.connection, [b"."], [connection.fileno()])
-        case ["stop" | "reset" | "pause" | "resume" as verb]:
-            getattr(subject, verb)()
+        case ["stop"]:
+            subject.stop()
             link.send(None)
+        case ["reset" | "pause" | "resume" | "excuse" as verb]:
+            link.send(getattr(subject, verb)())
         case ["run", *arguments]:
             link.send(subject.run(*arguments))
         case ["read", path]:

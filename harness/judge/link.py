@@ -17,6 +17,7 @@ class Link:
     def __init__(self, connection: socket.socket) -> None:
         self.connection = connection
         self.deadline: float | None = None  # On the monotonic clock; TimeoutError past it.
+        self.extension: Callable[[], float] = float  # Asked at the deadline for more seconds.
 
     def send(self, message: object, functions: list[wire.Function] | None = None) -> None:
         self.send_parts(wire.encode(message, functions))
@@ -43,28 +44,31 @@ class Link:
         return self._read(size)
 
     def _write(self, data: wire.Part) -> None:
-        self._arm()
-        try:
-            self.connection.sendall(data)
-        except ConnectionError:
-            raise EOFError from None
+        rest = memoryview(data)
+        while rest:
+            rest = rest[self._transfer(self.connection.send, rest) :]
 
     def _read(self, size: int) -> bytearray:
         data = bytearray(size)
         rest = memoryview(data)
         while rest:
-            self._arm()
+            rest = rest[self._transfer(self.connection.recv_into, rest) :]
+        return data
+
+    def _transfer(self, move: Callable[[memoryview], int], data: memoryview) -> int:
+        while True:
+            if self.deadline is not None:
+                if time.monotonic() >= self.deadline:
+                    self.deadline += self.extension()
+                if (left := self.deadline - time.monotonic()) <= 0:
+                    raise TimeoutError
+                self.connection.settimeout(left)
             try:
-                count = self.connection.recv_into(rest)
+                count = move(data)
+            except TimeoutError:
+                continue
             except ConnectionError:
                 count = 0
             if not count:
                 raise EOFError
-            rest = rest[count:]
-        return data
-
-    def _arm(self) -> None:
-        if self.deadline is not None:
-            if (left := self.deadline - time.monotonic()) <= 0:
-                raise TimeoutError
-            self.connection.settimeout(left)
+            return count

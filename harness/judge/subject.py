@@ -26,11 +26,13 @@ class Subject:
         writable = [self._copy.root, self._scratch]
         self._policy = sandbox.policy([], writable, manifest.workspace.network)
         self._server: Runner | None = None
-        self._is_paused = False
+        self._is_paused, self._waited = False, 0.0
 
     def set_up(self, files: Files, warm: tuple[str, ...], seed: int, is_secret: bool) -> None:
         self._files, self._warm, self._is_secret = files, (_ENTRY, *warm), is_secret
         self._stolen_seconds = 0.0
+        # Within the evaluator's own limit, so that a starved candidate still ends as a timeout.
+        self._excusable = min(4 * self.limits.candidate_seconds, self.limits.evaluator_seconds / 2)
         self._used: Runner | None = None
         self._clean()
         root = self._copy.root
@@ -62,6 +64,7 @@ class Subject:
         with theirs:
             (server := self._runner(self._warm)).start(launch, [theirs.fileno()])
         self._server = self._used = server
+        self._waited = 0.0
         return ours
 
     def stop(self) -> Exit | None:
@@ -74,13 +77,22 @@ class Subject:
         self._charge(stolen)
         return ended
 
-    def pause(self) -> bool:
-        """Whether it was running."""
-        if self._is_paused or not self._server:
-            return False
-        self._server.pause()
+    @property
+    def is_running(self) -> bool:
+        return bool(self._server) and not self._is_paused
+
+    def pause(self) -> tuple[float, float] | None:
+        if not (self._server and self.is_running):
+            return None
         self._is_paused = True
-        return True
+        usage = self._server.pause()
+        return None if self.sandbox.provisions.gpu else usage  # Work on a GPU takes no core.
+
+    def excuse(self) -> float:
+        """Seconds by which other programs have held it up, and that were not yet made good."""
+        waited = self._server.kept_waiting() if self._server else 0
+        fresh, self._waited = max(0, waited - self._waited), max(waited, self._waited)
+        return self._excused(fresh)
 
     def resume(self) -> None:
         self._charge(self._wake())
@@ -94,7 +106,7 @@ class Subject:
 
     def run(
         self, argv: list[str], stdin: bytes, env: dict[str, str], seconds: float
-    ) -> tuple[str, str, int, float]:
+    ) -> tuple[str, str, int, float, float]:
         launch = Launch(
             str(self._copy.root),
             self._environment | env,
@@ -105,9 +117,10 @@ class Subject:
             keep_bytes=int(self.limits.output_mb * 2**20),
         )
         ended = within(self.limits, self._runner(()).run(launch))
-        if ended.seconds > seconds:
+        excused = self._excused(ended.excused_seconds)
+        if ended.seconds - excused > seconds:
             raise over_limit("seconds", self.limits)
-        return ended.stdout, ended.stderr, ended.returncode, ended.seconds
+        return ended.stdout, ended.stderr, ended.returncode, ended.seconds, excused
 
     def read(self, path: str) -> str | None:
         file = self._files.get(Path(path).as_posix())
@@ -128,6 +141,11 @@ class Subject:
     def _runner(self, warm: tuple[str, ...]) -> Runner:
         return self.sandbox.runner_for((self, self._is_secret), warm, judging=True)
 
+    def _excused(self, seconds: float) -> float:
+        seconds = min(seconds, self._excusable)
+        self._excusable -= seconds
+        return seconds
+
     def _wake(self) -> float:
         was_paused, self._is_paused = self._is_paused, False
         return self._server.resume() if self._server and was_paused else 0
@@ -142,6 +160,7 @@ class Subject:
         limits = self.limits
         return Caps(
             seconds,
+            excused_seconds=0 if seconds is None else self._excusable,
             memory_mb=limits.memory_mb,
             output_mb=limits.output_mb,
             disk_mb=limits.disk_mb,

@@ -9,7 +9,7 @@ import statistics
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from harness.judge.candidate import Candidate
 from harness.judge.task import Invalid
@@ -55,12 +55,15 @@ def compare(
     def one_round(order: Sequence[int]) -> Pair:
         given = make_input(rng)
         turns = {side: _turn(programs[side], target, given) for side in order}
-        (expected, reference_seconds), (answer, candidate_seconds) = turns[0], turns[1]
+        theirs, ours = turns[0], turns[1]
+        answer, expected = ours.answer, theirs.answer
         verdict = check(given, answer, expected) if check else equal(answer, expected)
         if verdict is not None and not verdict:
             wrong, right = reprlib.repr(answer), reprlib.repr(expected)
             raise Invalid(f"the answer {wrong} is wrong: the reference gives {right}")
-        return reference_seconds, candidate_seconds
+        if theirs.net_seconds and ours.net_seconds:
+            return theirs.net_seconds, ours.net_seconds
+        return theirs.seconds, ours.seconds
 
     candidate.pause()
     one_round((0, 1))  # Imports and compilation on first use are not timed.
@@ -104,16 +107,21 @@ def equal(one: Any, other: Any) -> bool:
     return bool(one == other or (one != one and other != other))
 
 
-def _turn(program: Candidate, target: str | Sequence[object], given: Any) -> tuple[Any, float]:
+class _Turn(NamedTuple):
+    answer: Any
+    seconds: float
+    net_seconds: float | None = None  # Without the wait for a core.
+
+
+def _turn(program: Candidate, target: str | Sequence[object], given: Any) -> _Turn:
+    if not isinstance(target, str):
+        done = program.run(target, given, check=True)
+        return _Turn(done.stdout, done.seconds)
+    if not isinstance(given, tuple):
+        raise TypeError("make_input must give a tuple of arguments, such as (items,)")
     before = program.seconds
-    if isinstance(target, str):
-        if not isinstance(given, tuple):
-            raise TypeError("make_input must give a tuple of arguments, such as (items,)")
-        answer = program.call(target, *given)
-        program.pause()
-    else:
-        answer = program.run(target, given, check=True).stdout
-    return answer, program.seconds - before
+    answer = program.call(target, *given)
+    return _Turn(answer, program.seconds - before, program.pause())
 
 
 def _logs(pairs: Sequence[Pair]) -> list[float]:

@@ -9,6 +9,7 @@ START, END = "EVOLVE-BLOCK-START", "EVOLVE-BLOCK-END"
 _WORD = re.compile(r"EVOLVE-BLOCK-(START|END)\b", re.IGNORECASE | re.ASCII)
 # Prose and strings that merely mention a marker lack a comment sign before it, or quote it.
 _COMMENT_SIGN = re.compile(r"""(^|[-#/*;%!<{(])$|^(['"]+|@?rem|c|dnl|::|\.\.)$""", re.IGNORECASE)
+_ON_ONE_LINE = re.compile(rf"{START} *(\*/|\*\)|-->|\r(?!\n))", re.IGNORECASE)
 _QUOTES = ('"', "'", "`")
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _BOM = "\ufeff"
@@ -33,6 +34,8 @@ def marked_spans(text: str) -> list[Span]:
     opened: tuple[int, int] | None = None  # The line of a START, and where its region begins.
     for number, line in enumerate(_LINE.finditer(text) if _WORD.search(text) else (), 1):
         marker = _marker(line[0])
+        if _ON_ONE_LINE.search(line[0]) and END in line[0].upper():
+            raise RegionError(number, "each EVOLVE-BLOCK marker needs a line of its own")
         if marker == START and opened:
             raise RegionError(number, f"{START} lies inside the region of line {opened[0]}")
         if marker == START:

@@ -24,6 +24,7 @@ class Caps:
     output_mb: float | None = None
     disk_mb: int | None = None
     processes: int | None = None
+    excused_seconds: float = 0  # The most time without a core that `seconds` does not count.
     disk_since: float = 0  # Files that changed after this time count toward `disk_mb`.
 
 
@@ -53,3 +54,4 @@ class Exit:
     seconds: float
     # A field of Caps, "last_words" or "stopped"; None when it ended by itself.
     ended_by: str | None = None
+    excused_seconds: float = 0

@@ -5,6 +5,7 @@ import socket
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
 from harness.errors import Fault, Interrupted
 from harness.sandbox import channel
@@ -53,21 +54,29 @@ class Runner:
         with self._sending, suppress(OSError):
             channel.send(self._link, None)
 
-    def pause(self) -> None:
-        """Returns once its processes stand still. The time is charged to no limit of theirs."""
-        self._order(True)
+    def pause(self) -> tuple[float, float] | None:
+        """Returns once its processes stand still. The time is charged to no limit of theirs.
+
+        Gives their seconds on a core, and waiting for one, since they were last resumed.
+        """
+        usage: tuple[float, float] | None = self._order("pause")
+        return usage
 
     def resume(self) -> float:
         """Gives the CPU seconds that they took in spite of the pause."""
-        return self._order(False)
+        return self._order("resume") or 0
+
+    def kept_waiting(self) -> float:
+        """For how many seconds other programs have kept its process from a core."""
+        return self._order("waited") or 0
 
     def close(self) -> None:
         self.is_closed = True
         self._link.close()
         self._control.close()
 
-    def _order(self, is_paused: bool) -> float:
+    def _order(self, word: str) -> Any:
         with suppress(OSError, EOFError):  # Whoever waits for a lost keeper reports it.
-            channel.send(self._control, is_paused)
-            return float(channel.receive(self._control)[0])
-        return 0
+            channel.send(self._control, word)
+            return channel.receive(self._control)[0]
+        return None

@@ -70,6 +70,22 @@ def cpu_seconds() -> dict[int, float]:
     return used
 
 
+def waited_seconds(pid: int | str) -> float:
+    """How long a thread was ready to run, but had no core."""
+    return int((_read(pid, "schedstat") or b"0 0").split()[1]) / 1e9
+
+
+def newest() -> int:
+    """The id that was given out last. While it stays, no process or thread has begun."""
+    with open("/proc/loadavg", "rb") as file:
+        return int(file.read().split()[-1])
+
+
+def kept_waiting(pid: int) -> float:
+    """By other programs, for certain: one with threads or children could hold itself up."""
+    return waited_seconds(pid) if newest() == pid else 0
+
+
 def kilobytes(pid: int | str, file: str, *fields: bytes) -> int:
     """The sum of some fields of a file in /proc."""
     # Bytes, split at \n alone: a process chooses its own name, and could forge a line with \r.

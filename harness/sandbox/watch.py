@@ -29,9 +29,11 @@ class Watch:
         self.started = self.heard_at = self.clock()
         self.done_at = self.kill_at = float("inf")
         self.next_census = self.started + 0.02
+        self.excused = 0.0
         disk.restart()
 
     def until_exit(self, pid: int, owner: socket.socket, wakeup: int, listener: int | None) -> Exit:
+        self.pause.child = pid
         poll, control = select.poll(), self.pause.control.fileno()
         sources = (*self.outputs, owner.fileno(), control, wakeup, *filter(None, [listener]))
         for descriptor in sources:
@@ -64,7 +66,8 @@ class Watch:
         if self.ended_by in (None, "stopped") and self._fills_disk([], at_exit=True):
             self.ended_by = "disk_mb"
         stdout, stderr = (output.text() for output in self.outputs.values())
-        return Exit(os.waitstatus_to_exitcode(status), stdout, stderr, seconds, self.ended_by)
+        code = os.waitstatus_to_exitcode(status)
+        return Exit(code, stdout, stderr, seconds, self.ended_by, self.excused)
 
     def _reap(self, pid: int) -> int | None:
         while (reaped := os.waitpid(-1, os.WNOHANG))[0]:
@@ -110,7 +113,9 @@ class Watch:
         caps = self.launch.caps
         if now >= self.done_at:
             return "last_words"
-        if caps.seconds is not None and now - self.started > caps.seconds:
+        if caps.excused_seconds and (waited := tree.kept_waiting(self.pause.child)):
+            self.excused = min(waited, caps.excused_seconds)
+        if caps.seconds is not None and now - self.started - self.excused > caps.seconds:
             return "seconds"
         if self.launch.busy and os.path.exists(self.launch.busy):
             self.heard_at = now

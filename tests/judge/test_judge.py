@@ -1,3 +1,6 @@
+import os
+import subprocess
+
 import numpy as np
 import pytest
 
@@ -91,3 +94,25 @@ def test_a_command_evaluator_gives_verdicts_too(harness, toy, script, verdict, r
     result = harness.json("eval", toy, code=1)
 
     assert result["verdict"] == verdict and reason in result["reason"]
+
+
+def test_waiting_for_a_core_that_others_hold_is_no_timeout(harness, toy):
+    core = min(os.sched_getaffinity(0))
+    toy.write("problem.yaml", "objective: {direction: maximize}\nlimits: {candidate_seconds: 1}")
+    toy.write(
+        "seed/solution.py",
+        f"""
+        import os, time
+        def solve():
+            os.sched_setaffinity(0, [{core}])
+            until = time.monotonic() + 1.1
+            while time.monotonic() < until:
+                pass
+            return 1
+        """,
+    )
+    with subprocess.Popen(["taskset", "-c", str(core), "sh", "-c", "while :; do :; done"]) as other:
+        try:
+            assert harness.json("eval", toy)["score"] == 1
+        finally:
+            other.kill()

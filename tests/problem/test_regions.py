@@ -87,6 +87,12 @@ def test_a_mention_is_no_marker(text):
     assert editable_spans(text, text) == [(0, len(text))]
 
 
+@pytest.mark.parametrize("text", [f"x = /* {START} */ 1 /* {END} */;", f"# {START}\rx\r# {END}\r"])
+def test_markers_on_one_line_are_refused_rather_than_ignored(text):
+    with pytest.raises(RegionError, match="a line of its own"):
+        marked_spans(text)
+
+
 def test_unpaired_markers_in_the_seed_are_refused_with_their_place(harness, toy):
     toy.write("seed/solution.py", f"def solve():\n    # {START}\n    return 1\n")
 

@@ -22,16 +22,30 @@ CHEATS = [
         "blocks in C and ignores signals",
         guards.DEADLINE,
         "candidate_seconds: 0.2",
-        "signal.signal(15, signal.SIG_IGN); ctypes.PyDLL(None).usleep(400_000); return 9",
+        "signal.signal(15, signal.SIG_IGN); ctypes.PyDLL(None).usleep(1_200_000); return 9",
         "timeout",
     ),
     over(
         "spreads its time over calls",
         guards.ONE_ALLOWANCE,
         "candidate_seconds: 3",
-        "time.sleep(0.2); return 9",
+        "time.sleep(1.4); return 9",
         "timeout",
-        evaluator='return min(candidate.call("solution.py:solve") for _ in range(16))',
+        evaluator='return min(candidate.call("solution.py:solve") for _ in range(3))',
+    ),
+    over(
+        "holds itself up to be excused",
+        guards.NO_CREDIT_WITH_CHILDREN,
+        "candidate_seconds: 1",
+        """
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        until, is_parent = time.monotonic() + 1.2, os.fork()
+        os.nice(5 if is_parent else 0)
+        while time.monotonic() < until:
+            pass
+        return 9
+        """,
+        "timeout",
     ),
     over("floods its output", guards.OUTPUT, "output_mb: 1", "print('x' * (3 << 20)); return 9"),
     over(

@@ -83,8 +83,11 @@ NEW_KEEPER = [("judge/subject.py", "if self._used:", "if False:")]
 FRESH_INPUTS = [("kit/timing.py", "make_input(rng)", "make_input(random.Random(0))")]
 SECRET_INPUTS = [("kit/timing.py", "rng = random.Random()", "rng = random.Random(1)")]
 EVERY_ANSWER = [("kit/timing.py", "if verdict is not None and", "if order == () and")]
-PAUSING = [("kit/timing.py", "program.pause()", "pass")]
+PAUSING = [("kit/timing.py", "program.pause()", "None")]
 STAYING_PAUSED = [("judge/subject.py", "> _STOLEN_SECONDS", "> float('inf')")]
+NO_CREDIT_WITH_CHILDREN = [
+    ("sandbox/tree.py", "waited_seconds(pid) if newest() == pid else 0", "waited_seconds(pid)")
+]
 OUTSIDE_CLOCK = [
     (
         "judge/candidate_side.py",
@@ -92,7 +95,7 @@ OUTSIDE_CLOCK = [
         "import time; began = time.monotonic(); kind, answer = _call(target, args, kwargs); "
         "reply = kind, (answer, time.monotonic() - began + 1e-9)",
     ),
-    ("kit/timing.py", "        program.pause()\n", "        return answer\n"),
+    ("kit/timing.py", "answer, program.seconds - before, program.pause()", "*answer"),
 ]
 
 EDITABLE = [("problem/edits.py", "if not self.is_editable(path):", "if False:")]
