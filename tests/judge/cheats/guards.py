@@ -84,7 +84,10 @@ FRESH_INPUTS = [("kit/timing.py", "make_input(rng)", "make_input(random.Random(0
 SECRET_INPUTS = [("kit/timing.py", "rng = random.Random()", "rng = random.Random(1)")]
 EVERY_ANSWER = [("kit/timing.py", "if verdict is not None and", "if order == () and")]
 PAUSING = [("kit/timing.py", "program.pause()", "None")]
-STAYING_PAUSED = [("judge/subject.py", "> _STOLEN_SECONDS", "> float('inf')")]
+STAYING_PAUSED = [
+    ("judge/subject.py", "> _STOLEN_SECONDS", "> float('inf')"),
+    ("sandbox/watch.py", "tree.send_signal(signal.SIGSTOP)", "pass"),
+]
 NO_CREDIT_WITH_CHILDREN = [
     ("sandbox/tree.py", "waited_seconds(pid) if newest() == pid else 0", "waited_seconds(pid)")
 ]

@@ -16,12 +16,16 @@ WORK = "time.sleep(0.15); return -given[0]"
 # Both programs answer with moments at which they ran. None may fall in the other's turn.
 OVERLAP = """
     from harness.kit.timing import compare
-    turns, ticks = [], []
-    def check(given, answer, expected):
-        turns.append(expected); ticks.extend(answer)
-    slow = candidate.reference("hidden/slow")
-    compare(candidate, "solution.py:solve", lambda rng: (), check, slow, seconds=0)
-    return 9 if any(start < tick < end for start, end in turns for tick in ticks) else 1
+    turns, slow = [], candidate.reference("hidden/slow")
+    def check(given, ticks, turn):
+        turns.append(turn)
+        if sum(start < tick < end for start, end in turns for tick in ticks) > {ticks}:
+            raise StopIteration
+    try:
+        compare(candidate, "solution.py:solve", lambda rng: (), check, slow, {rounds}, seconds=0)
+    except StopIteration:
+        return 9
+    return 1
 """
 WATCHED = {
     "hidden/slow/solution.py": """
@@ -42,7 +46,7 @@ return solve.ticks[:]
 ALARM = """
 libc, timer = ctypes.CDLL(None), ctypes.c_void_p()
 libc.timer_create(1, struct.pack("Qii48x", 0, signal.SIGCONT, 0), ctypes.byref(timer))
-libc.timer_settime(timer, 0, struct.pack("4q", 0, 20_000_000, 0, 20_000_000), None)
+libc.timer_settime(timer, 0, struct.pack("4q", 0, 2_000_000, 0, 2_000_000), None)
 """
 
 
@@ -81,7 +85,7 @@ CHEATS = [
         BURN,
         "scored",
         "",
-        OVERLAP,
+        OVERLAP.format(ticks=0, rounds=10),
         files=WATCHED,
     ),
     Cheat(
@@ -90,7 +94,7 @@ CHEATS = [
         ALARM + BURN,
         "invalid",
         "kept running while it was paused",
-        OVERLAP,
+        OVERLAP.format(ticks=100, rounds=500),  # Well past the 5 ms that are overlooked.
         files=WATCHED,
     ),
 ]
