@@ -3,9 +3,11 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from harness.model import Report, SessionResult, Spend
+from harness.model import Report, SessionResult, Spend, Verdict
 
 FAILURES_THAT_STOP = 3
+CUT_OFF = "the model's answer was cut off at its token limit"
+_CUT_OFFS_EXCUSED = 9  # In a row. A small model that can answer still rambles now and then.
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 2, 600
 
 
@@ -20,6 +22,7 @@ class Account:
     uncounted: int = 0  # The same, for tokens.
     unpriced_tokens: int = 0  # What those of unknown cost used.
     unaccounted: int = 0  # Sessions that said neither.
+    excuses: int = 0  # Cut-off answers that will not count as failures.
     outages: int = 0  # In a row.
     paused_until: float = 0.0
     pause_reason: str | None = None
@@ -65,10 +68,17 @@ class Accounts:
             account.pause(report, at)
         elif result.seconds:
             account.outages = 0
-            if result.verdict and result.verdict.kind == "agent_failed":
-                self.failures.append(result.verdict.reason or "")
-            elif len(self.failures) < FAILURES_THAT_STOP:
+            self._follow_failures(account, result.verdict)
+
+    def _follow_failures(self, account: Account, verdict: Verdict | None) -> None:
+        if not verdict or verdict.kind != "agent_failed":
+            account.excuses = _CUT_OFFS_EXCUSED
+            if len(self.failures) < FAILURES_THAT_STOP:
                 self.failures = []
+        elif verdict.reason == CUT_OFF and account.excuses:
+            account.excuses -= 1
+        else:
+            self.failures.append(verdict.reason or "")
 
     def forgive(self) -> None:
         """Whoever resumes a run may have mended what was wrong."""

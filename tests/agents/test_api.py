@@ -103,6 +103,14 @@ def test_empty_and_cut_off_answers_are_named_and_three_stop_the_run(harness, api
     assert status["spend"]["tokens"] == 4 * TOKENS
 
 
+def test_a_model_that_can_answer_may_ramble_for_a_while(api, model):
+    model.always = Say("Let me explain. " * 9, cut=True)
+
+    status = api(Say(program(5)), generations=20, code=1)
+
+    assert status["attempts"] == 13 and "cut off" in status["stop_reason"]
+
+
 def test_the_best_of_several_candidates_becomes_the_attempt(harness, api, model):
     values = enumerate((3, 8, "(", 5), 1)
     answer = "".join(f"## Candidate {n}\nIdea {each}.\n{program(each)}" for n, each in values)

@@ -107,6 +107,15 @@ def test_a_session_is_ended_at_its_share_of_the_budget(model, start, name):
     assert "budget.tokens" in status["stop_reason"]
 
 
+def test_claude_is_given_what_is_left_as_its_own_cap(model, start):
+    model.always = Run("true")  # Each call costs $0.000519.
+
+    status = start("claude", "--set", "budget.usd=0.002", generations=3)
+
+    assert status["state"] == "finished" and len(model.requests) <= 4
+    assert 0 < status["spend"]["usd"] < 0.002 + 0.00052
+
+
 def jwt(**claims):
     return f"e30.{base64.urlsafe_b64encode(json.dumps(claims).encode()).decode().strip('=')}.e30"
 

@@ -18,6 +18,7 @@ from harness.agents.troubles import EMPTY
 from harness.errors import Interrupted
 from harness.manifest import AgentConfig
 from harness.model import Changes, Report, Spend, Verdict, shorten
+from harness.search.accounts import CUT_OFF
 from harness.search.budget import TOKENS_PER_UNPRICED_DOLLAR
 
 _RECEIPTS = "replies"
@@ -200,7 +201,7 @@ def _shortfall(reply: Reply, answer: str) -> str | None:
     if reply.is_cut_off and reasoned and not answer:
         return "the model's reasoning was cut off at its token limit, so its answer was empty"
     if reply.is_cut_off:
-        return "the model's answer was cut off at its token limit"
+        return CUT_OFF
     return None if answer else f"{EMPTY}{' after its reasoning' * reasoned} ({reply.stop})"
 
 
