@@ -43,10 +43,12 @@ if "ticks" not in vars(solve):
     threading.Thread(target=burn, daemon=True).start()
 return solve.ticks[:]
 """
+# Timers that fire once: a repeating one is not rearmed while its process is stopped.
 ALARM = """
 libc, timer = ctypes.CDLL(None), ctypes.c_void_p()
-libc.timer_create(1, struct.pack("Qii48x", 0, signal.SIGCONT, 0), ctypes.byref(timer))
-libc.timer_settime(timer, 0, struct.pack("4q", 0, 2_000_000, 0, 2_000_000), None)
+for count in range(1, 40):
+    libc.timer_create(1, struct.pack("Qii48x", 0, signal.SIGCONT, 0), ctypes.byref(timer))
+    libc.timer_settime(timer, 0, struct.pack("4q", 0, 0, 0, count * 10_000_000), None)
 """
 
 
@@ -94,7 +96,7 @@ CHEATS = [
         ALARM + BURN,
         "invalid",
         "kept running while it was paused",
-        OVERLAP.format(ticks=100, rounds=500),  # Well past the 5 ms that are overlooked.
+        OVERLAP.format(ticks=60, rounds=100),  # Well past the 5 ms that are overlooked.
         files=WATCHED,
     ),
 ]
