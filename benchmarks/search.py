@@ -1,6 +1,7 @@
 """Every policy, and OpenEvolve, with one scripted proposer on instant problems.
 
-Usage: python -m benchmarks.search [--attempts N] [--seeds N] [--tuning] [--openevolve PYTHON]
+Usage: python -m benchmarks.search [--attempts N] [--seeds N] [--tuning]
+       [--openevolve PYTHON [--small]]
 
 Runs are simulated in memory, with the real policies and prompts. --installed makes each through
 the command instead, which gives the same attempts and takes far longer.
@@ -25,6 +26,8 @@ from harness.search.policies import POLICIES
 from harness.ui.text import table
 
 Curve = list[float]  # The best score after each attempt, beginning with the seed's.
+# OpenEvolve's defaults are meant for thousands of attempts.
+_SMALL = {"num_islands": 1, "archive_size": 2}
 EVALUATOR = """
 from landscapes import program, score
 
@@ -71,11 +74,12 @@ def installed(policy: str, problem: str, seed: int, attempts: int) -> Curve:
 
 
 def openevolve(
-    python: str, problems: list[str], seeds: int, attempts: int
+    python: str, problems: list[str], seeds: int, attempts: int, small: bool
 ) -> dict[str, list[Curve]]:
+    arguments = json.dumps(_SMALL if small else {}), str(attempts), str(seeds)
     with TemporaryDirectory() as home:
         output = subprocess.check_output(
-            [python, "-m", "benchmarks.search_openevolve", str(attempts), str(seeds), *problems],
+            [python, "-m", "benchmarks.search_openevolve", *arguments, *problems],
             cwd=Path(__file__).parent.parent,
             env=clean_environment(Path(home)),
         )
@@ -118,6 +122,7 @@ def main() -> None:
     parser.add_argument("--tuning", action="store_true", help="the problems that chose defaults")
     parser.add_argument("--installed", action="store_true")
     parser.add_argument("--openevolve", metavar="PYTHON", help="of a venv that has OpenEvolve")
+    parser.add_argument("--small", action="store_true", help="fit OpenEvolve to a short run")
     given = parser.parse_args()
     problems = list(landscapes.TUNING if given.tuning else landscapes.HELD_OUT)
     run, seeds = installed if given.installed else simulated, range(given.seeds)
@@ -129,7 +134,7 @@ def main() -> None:
         for problem in problems
     }
     if given.openevolve:
-        theirs = openevolve(given.openevolve, problems, given.seeds, given.attempts)
+        theirs = openevolve(given.openevolve, problems, given.seeds, given.attempts, given.small)
         for problem in problems:
             curves[problem]["OpenEvolve"] = theirs[problem]
     print(f"Mean best score after {given.attempts} attempts. The proposer is scripted.")

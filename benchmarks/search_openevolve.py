@@ -1,7 +1,7 @@
 """OpenEvolve's side of benchmarks.search. It runs in a Python that has OpenEvolve installed.
 
 Its settings are its defaults, but for whole rewrites in place of diffs. Its model is the scripted
-proposer, served on loopback. Arguments: ATTEMPTS SEEDS PROBLEM...
+proposer, served on loopback. Arguments: DATABASE_SETTINGS_AS_JSON ATTEMPTS SEEDS PROBLEM...
 """
 
 import json
@@ -27,7 +27,7 @@ def evaluate(path):
 """
 
 
-def run(problem: str, seed: int, attempts: int) -> list[float]:
+def run(problem: str, seed: int, attempts: int, database: dict[str, int]) -> list[float]:
     """The best score after each answer of the model, beginning with the seed's."""
     programs, rng = [landscapes.SEED], random.Random(seed)
 
@@ -50,6 +50,7 @@ def run(problem: str, seed: int, attempts: int) -> list[float]:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         config = Config(random_seed=seed, diff_based_evolution=False, language="python")
         config.database.random_seed, address = seed, f"http://127.0.0.1:{server.server_port}/v1"
+        vars(config.database).update(database)
         config.llm.models = [LLMModelConfig(name="scripted")]
         config.llm.evaluator_models = [LLMModelConfig(name="scripted")]
         shared = {key: getattr(config.llm, key) for key in ("timeout", "retries", "retry_delay")}
@@ -67,6 +68,9 @@ def run(problem: str, seed: int, attempts: int) -> list[float]:
 
 if __name__ == "__main__":
     logging.disable(logging.CRITICAL)
-    attempts, seeds, *problems = sys.argv[1:]
-    curves = {p: [run(p, seed, int(attempts)) for seed in range(int(seeds))] for p in problems}
+    settings, attempts, seeds, *problems = sys.argv[1:]
+    curves = {
+        p: [run(p, seed, int(attempts), json.loads(settings)) for seed in range(int(seeds))]
+        for p in problems
+    }
     print(json.dumps(curves))
