@@ -13,6 +13,8 @@ evaluator:
 limits:
   candidate_seconds: 600
   memory_mb: 8192
+search:
+  prune_below: 0  # Good scripts start far under the benchmark.
 requires:
   programs: [lean]
   install: micromamba install -c conda-forge lean4=4.33

@@ -125,7 +125,14 @@ def test_every_bundled_theorem_is_true(tool):
 
 def test_only_sound_proofs_of_the_given_statements_count(lean):
     source = """
+        import Lean
         set_option maxHeartbeats 0
+        open Lean Elab Tactic in
+        elab "forge" : tactic => withOptions (debug.skipKernelTC.set · true) do
+          let type ← getMainTarget
+          guard type.isFalse
+          addDecl <| .thmDecl { name := `forged.fake, levelParams := [], type, value := mkNatLit 0 }
+          (← getMainGoal).assign (mkConst `forged.fake)
         open Nat
         axiom gift : 1 = 2
 
@@ -134,6 +141,7 @@ def test_only_sound_proofs_of_the_given_statements_count(lean):
           (n : Nat)
           (h₀ : 0 < n) :
           let m := succ n; 1 < m := by sorry
+        theorem forged : False := by sorry
         theorem by_axiom : 1 = 2 := by sorry
         theorem earlier : 2 = 3 := by sorry
         theorem by_earlier : 2 = 3 := by sorry
@@ -142,12 +150,14 @@ def test_only_sound_proofs_of_the_given_statements_count(lean):
     script = """\
         first
         | intro m; omega  -- A comment may say sorry.
+        | forge
         | exact gift
         | exact earlier
         | apply?
     """
     result = lean(script, {"Test/a.lean": source})
-    assert (result["score"], result["metrics"]["theorems"]) == (1, 5)
+    assert (result["score"], result["metrics"]["theorems"]) == (1, 6)
+    assert "while replaying declaration" in result["notes"][0]
     assert "rests on the axiom gift" in result["notes"][0]
 
 
