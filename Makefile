@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: start install format lint test check
+.PHONY: start install format lint test check bench
 
 start: .venv/installed
 	$(BIN)/harness start problems/circle_packing
@@ -11,6 +11,8 @@ install: .venv/installed-dev
 format: install
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
+	$(BIN)/harness schema > docs/problem.schema.json
+	$(BIN)/python docs/make_reference.py > docs/reference.md
 
 lint: install
 	$(BIN)/ruff check .
@@ -22,6 +24,15 @@ test: install
 	$(BIN)/pytest -n auto $(PYTEST_ARGS)
 
 check: lint test
+
+bench: install .tools/openevolve
+	$(BIN)/python -m benchmarks.throughput $(CURDIR)/.tools/openevolve/bin/python
+	$(BIN)/python -m benchmarks.scale
+	$(BIN)/python -m benchmarks.calls
+
+.tools/openevolve:
+	$(PYTHON) -m venv $@
+	$@/bin/pip install --quiet openevolve==0.4.1 numpy scipy
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
