@@ -124,11 +124,13 @@ def batter(
         said = ""
         if tally["kills"] < kills:
             # Timed from a line of progress, so that on any machine it strikes in mid-work.
-            lines = draw.randrange(10)
-            said = "".join(process.stderr.readline() for _ in range(lines))
-            if lines and process.poll() is None:
-                upset()
-            time.sleep(draw.uniform(0, 0.1 if lines else 1))
+            cue = draw.choice([None, " ", "start", "started", "scored", "scored", "scored"])
+            while cue and (line := process.stderr.readline()):
+                said += line
+                if cue in line and draw.random() < 0.6:
+                    upset()
+                    break
+            time.sleep(draw.uniform(0, 0.1 if cue else 1))
             process.kill()
         said += process.communicate()[1]
         tally["restarted sessions"] += said.count("will start again")
