@@ -40,7 +40,7 @@ time.sleep(600)
 SCRIPT = """
 (until ls .harness/runs/*/scratch/*/*/work/waiting.pyc; do sleep 0.2; done
  kill -INT "$(cat driver)") >/dev/null 2>&1 &
-sh -c 'echo $$ > driver; exec "$@"' sh harness start "$@"
+sh -c 'echo $$ > driver; exec "$@"' sh harness start "$@" >&2
 echo $?
 harness resume >&2
 cat /proc/net/snmp
