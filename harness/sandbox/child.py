@@ -57,7 +57,7 @@ def _connect_streams(launch: Launch, passed: list[int], outputs: tuple[int, int]
         fcntl.ioctl(passed[0], termios.TIOCSCTTY, 0)
         streams = [passed[0]] * 3
     else:
-        stdin = os.memfd_create("stdin")
+        stdin = kernel.checked(kernel.libc.memfd_create(b"stdin", 0))  # Conda's `os` lacks it.
         os.pwrite(stdin, launch.stdin, 0)
         streams = [stdin, *outputs]
     for number, descriptor in enumerate(streams):
