@@ -13,7 +13,7 @@ from harness.judge.hearing import Hearing
 from harness.judge.limits import Settled, how_it_ended
 from harness.judge.link import Link
 from harness.judge.subject import Subject
-from harness.judge.warmth import libraries, warm_modules
+from harness.judge.warmth import kit_modules, libraries, warm_modules
 from harness.model import Blobs, Changes, Files, Split, Verdict, derive_seed, overlay
 from harness.problem import Frozen
 from harness.sandbox.launch import Caps, Launch
@@ -42,17 +42,15 @@ class Bench:
         self._policy = sandbox.policy(
             [frozen.whole, *data.values()], [self._scratch], self.manifest.evaluator.network
         )
-        self._evaluator_libraries = libraries(self.problem.evaluator_files)
+        files = self.problem.evaluator_files
+        self._warm = (_ENTRY, *warm_modules(libraries(files)), *kit_modules(files))
         # Arrays that the evaluator sends need NumPy on the other side too.
-        self._seed_libraries = libraries(self.problem.seed) | (
-            self._evaluator_libraries & {"numpy"}
-        )
+        self._seed_libraries = libraries(self.problem.seed) | (libraries(files) & {"numpy"})
 
     def evaluate(self, changes: Changes, order: Order, blobs: Blobs) -> Verdict:
-        warm = (_ENTRY, *warm_modules(self._evaluator_libraries))
         with self.sandbox.turns.shared():
             started = time.monotonic()
-            runner = self.sandbox.runner_for(self, warm, judging=True)
+            runner = self.sandbox.runner_for(self, self._warm, judging=True)
             candidate = self._subject(0, overlay(self.problem.seed, changes), changes, order)
             hearing = Hearing(candidate, partial(self._reference, order), runner)
             try:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import errno
 import os
 import socket
-import threading
+from _thread import allocate_lock  # `threading` would add a hook to every fork.
 from contextlib import suppress
 from functools import reduce
 from typing import Any
@@ -16,7 +16,7 @@ from harness.judge.link import Link
 
 def main(connection: socket.socket) -> None:
     link, pid = Link(connection), os.getpid()
-    one_at_a_time = threading.Lock()
+    one_at_a_time = allocate_lock()
     loading.prepare(int(os.environ["HARNESS_SEED"]))
 
     def proxy(index: int) -> wire.Function:

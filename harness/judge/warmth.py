@@ -2,7 +2,7 @@
 
 import re
 
-from harness.model import Changes
+from harness.model import Changes, Files
 
 _NUMPY = ("numpy", "numpy.random")
 _SCIPY = (*_NUMPY, "scipy.optimize", "scipy.spatial")
@@ -13,6 +13,14 @@ _MODULES = {
     "numpy": _NUMPY,
 }
 _IMPORT = re.compile(rb"(?:import|from)\s[^\n]{0,200}?\b(numpy|scipy|sklearn)\b")
+_KIT_IMPORT = re.compile(r"(?m)^from harness\.kit(?:\.(\w+)| import ([\w, ]+))")
+
+
+def kit_modules(files: Files) -> tuple[str, ...]:
+    """Those of `harness.kit` that these files import."""
+    sources = (file.text for path, file in files.items() if path.endswith(".py"))
+    found = " ".join(" ".join(each) for source in sources for each in _KIT_IMPORT.findall(source))
+    return tuple(f"harness.kit.{name}" for name in sorted(set(re.findall(r"\w+", found))))
 
 
 def libraries(files: Changes) -> set[str]:
