@@ -82,17 +82,18 @@ class Run:
             views.attempt(self._stored.attempt(best["attempt"])) | {"score": best["score"]}
         )
 
-    def files(self, attempt: int = SEED) -> dict[str, bytes]:
+    def files(self, attempt: Attempt | int = SEED) -> dict[str, bytes]:
         """An attempt's whole program."""
         stored = self._stored.refresh()
-        program = overlay(stored.seed, stored.changes(stored.attempt(attempt).number))
+        program = overlay(stored.seed, stored.changes(stored.attempt(_number(attempt)).number))
         return {path: file.content for path, file in program.items()}
 
     def apply(
-        self, attempt: int | None = None, to: str | os.PathLike[str] | None = None
+        self, attempt: Attempt | int | None = None, to: str | os.PathLike[str] | None = None
     ) -> list[Path]:
         """As `harness apply`. Gives the files written."""
-        return apply_attempt(self._stored.refresh(), attempt, Path(to) if to else None).written
+        number = None if attempt is None else _number(attempt)
+        return apply_attempt(self._stored.refresh(), number, Path(to) if to else None).written
 
     def export(self) -> Exported:
         """As `harness export`."""
@@ -135,6 +136,10 @@ def open_run(name: str | None = None) -> Run:
     return Run(runs.open_run(name))
 
 
+def _number(attempt: Attempt | int) -> int:
+    return attempt.attempt if isinstance(attempt, Attempt) else attempt
+
+
 def _typed(view: views.View) -> Attempt:
     return Attempt(**{field.name: view[field.name] for field in fields(Attempt)})
 
@@ -147,6 +152,8 @@ def _options(
 ) -> launching.Options:
     if jobs is not None and jobs < 1:
         raise UserError("jobs", f"it cannot be {jobs}", "Give 1 or more")
+    if not isinstance(overrides or {}, Mapping):
+        raise UserError("overrides", "it is no mapping", 'Write it as {"params.n": 5}')
     values = {} if generations is None else {"budget.generations": generations}
     return launching.Options(
         agents=[agent] if isinstance(agent, str) else list(agent),

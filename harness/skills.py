@@ -20,6 +20,9 @@ _ROLES: dict[str, Role] = {
     "directives": "directive",
     "strategies": "strategy",
     "operators": "operator",
+    "directive": "directive",
+    "strategy": "strategy",
+    "operator": "operator",
 }
 # Keys come first, after any comments: a skill may also open with a rule and a heading.
 _FRONT_MATTER = re.compile(

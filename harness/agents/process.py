@@ -104,6 +104,9 @@ class ProcessAgent:
         if (better := eval_service.better_than(changes, breach, session)) is not None:
             changes, breach = better, None
             transcript += "\n[A program that it measured is kept in place of the one that it left.]"
+        if dropped := ", ".join(sorted(session.desk.rules.not_editable)[:5]):
+            notice = f"[New files outside workspace.editable were left out: {dropped}]"
+            report = replace(report, summary=f"{report.summary}\n{notice}".lstrip())
         secrets = (*command.secrets, *(loan.secrets if loan else ()))
         return Outcome(report, transcript, changes, ended.seconds, breach, is_stopped, secrets)
 

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from harness.cli.database import with_db_option
-from harness.errors import Fault, UserError
+from harness.errors import Fault, UserError, suggestion
 
 # Name: its module in this package, and its line in the help.
 COMMANDS = {
@@ -59,6 +59,11 @@ class _Commands(click.Group):
         commands = (each for each in vars(module).values() if isinstance(each, click.Command))
         command = next(each for each in commands if each.name == name)
         return command if name in _WITHOUT_RUNS else with_db_option(command)
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        if args[0] not in COMMANDS and not (args[0].startswith("-") or ctx.resilient_parsing):
+            raise UserError(args[0], "there is no such command", suggestion(args[0], COMMANDS))
+        return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

@@ -12,7 +12,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any
 
-_OURS = os.path.dirname(os.path.dirname(__file__)) + "/judge/"
+_OURS = tuple(f"{os.path.dirname(os.path.dirname(__file__))}/{each}/" for each in ("judge", "kit"))
 
 
 def prepare(seed: int) -> None:
@@ -88,7 +88,7 @@ def describe(error: BaseException) -> str:
     frames = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)
-        if not frame.filename.startswith((_OURS, "<frozen"))
+        if not frame.filename.startswith((*_OURS, "<frozen"))
     ]
     *where, what = traceback.format_exception_only(error)
     text = "".join([what[:2000].rstrip(), "\n", *traceback.format_list(frames[-4:]), *where])

@@ -53,6 +53,8 @@ class Settings(Section):
     ray: str | None = None  # The cluster's address, or "local".
     source: str = ""  # The user's problem folder.
     cwd: str = ""  # Where ./skills is.
+    home: str = ""  # Where the run is kept.
+    kit: str = ""  # The digest of `harness.kit`, if the evaluator uses it.
     checkout: Checkout | None = None  # Set if the seed is in a git repository of the user's.
     origin: str | None = None  # The RUN:ATTEMPT of `start --from`.
     notes: str = ""  # What that run had learned.

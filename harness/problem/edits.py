@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from harness.errors import UserError
+from harness.errors import UserError, suggestion
 from harness.folder import Folder, TooLarge, folders_of
 from harness.model import Changes, File, Verdict, overlay
 from harness.problem.contents import Problem
@@ -29,6 +30,7 @@ class EditRules:
         self._editable = GitIgnoreSpec.from_lines(problem.manifest.workspace.editable)
         ignore_file = self.seed.get(".gitignore", File(b""))
         self._ignored = GitIgnoreSpec.from_lines(ignore_file.text.splitlines())
+        self.not_editable: list[str] = []  # New files that the last `read` left out for that.
 
     def is_editable(self, path: str) -> bool:
         return self._editable.match_file(path) and not _LEFT_OUT.match_file(path.lower())
@@ -38,6 +40,12 @@ class EditRules:
         return editable_spans(text, self._seed_text(path)) if self.is_editable(path) else []
 
     def check_seed(self, folder: Path) -> None:
+        if not any(map(self.is_editable, self.seed)):
+            for pattern in (each.pattern for each in self._editable.patterns):
+                name = str(pattern).lstrip("/")
+                if "*" not in name and get_close_matches(name, self.seed, cutoff=0.8):
+                    cause = f"workspace.editable names {name}, and no file that is here"
+                    raise UserError(folder, cause, suggestion(name, self.seed))
         for path in self.seed:
             try:
                 if text := self._seed_text(path):
@@ -48,21 +56,26 @@ class EditRules:
 
     def takes_new(self, path: str) -> bool:
         """Whether a new file, or what is in a new folder (ending in /), is more than scratch."""
-        if (
-            not path.isprintable()
-            or len(path.encode()) > _MAX_PATH_BYTES
-            or _LEFT_OUT.match_file(path.lower())
-        ):
-            return False
-        return not self._ignored.match_file(path) and (path.endswith("/") or self.is_editable(path))
+        return self._could_be_code(path) and (path.endswith("/") or self.is_editable(path))
+
+    def _could_be_code(self, path: str) -> bool:
+        is_storable = path.isprintable() and len(path.encode()) <= _MAX_PATH_BYTES
+        is_left_out = _LEFT_OUT.match_file(path.lower()) or self._ignored.match_file(path)
+        return is_storable and not is_left_out
 
     def read(self, folder: Folder, parent: Changes) -> tuple[Changes, Verdict | None]:
         """The program in a folder that was set to the parent, and the rule that it breaks."""
         limits = self.limits
         found: list[tuple[str, File | None]] = []
-        size = 0
+        size, self.not_editable = 0, []
+
+        def takes_new(path: str) -> bool:
+            if not (is_taken := self.takes_new(path)) and self._could_be_code(path):
+                self.not_editable.append(path)
+            return is_taken
+
         try:
-            for edit in folder.edits(self.takes_new, limits.file_mb * 2**20):
+            for edit in folder.edits(takes_new, limits.file_mb * 2**20):
                 found.append(edit)
                 if len(found) > limits.files:
                     return parent, _over("files", f"more than {limits.files} files were changed")

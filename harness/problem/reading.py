@@ -37,7 +37,8 @@ def find_problem(name: str | Path) -> Path:
         return path.resolve()
     if path.name in bundled:
         return bundled[path.name]
-    remedy = suggestion(path.name, bundled_problems())
+    nearby = (each.parent.name for each in path.parent.glob(f"*/{MANIFEST}"))
+    remedy = suggestion(path.name, [*nearby, *bundled_problems()])
     raise UserError(path, "there is no such folder or bundled problem", remedy)
 
 

@@ -13,6 +13,7 @@ from harness.manifest import Manifest, Settings
 from harness.model import Files, overlay
 from harness.problem import Problem, read_problem
 from harness.problem.checkout import find_checkout
+from harness.problem.kit_version import kit_digest
 from harness.run.cluster import connected
 from harness.run.cores import cores
 from harness.run.driver import Audience, conduct
@@ -24,7 +25,7 @@ from harness.search import memory
 from harness.search.policies import policy_of
 from harness.skills import Skills, read_skills
 from harness.store import address
-from harness.store.runs import StoredRun, create_run, open_run
+from harness.store.runs import StoredRun, create_run, home, open_run
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,8 @@ def start(
         ray=_cluster(options.ray, None),
         source=str(folder),
         cwd=str(cwd),
+        home=str(home()),
+        kit=kit_digest(problem),
         checkout=find_checkout(folder, as_read, problem.seed),
         origin=origin,
         notes=notes,
@@ -88,6 +91,7 @@ def resume(run: StoredRun, options: Options, stage: Stage) -> StoredRun:
         changed = {
             "manifest": problem.manifest,
             "overrides": overrides,
+            "kit": kit_digest(problem),
             "ray": _cluster(options.ray, before.ray),
             "agents": tuple(options.agents or before.agents),
             "sandbox": before.sandbox if options.sandbox is None else options.sandbox,

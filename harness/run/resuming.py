@@ -10,6 +10,7 @@ from harness.manifest import Manifest
 from harness.model import Files
 from harness.problem import Problem, read_problem
 from harness.problem.contents import MANIFEST, STATEMENT
+from harness.problem.kit_version import kit_digest
 from harness.problem.parsing import parse_manifest
 from harness.store.packing import unpack_files
 from harness.store.runs import StoredRun
@@ -54,6 +55,8 @@ def resumption(run: StoredRun, overrides: Sequence[str], adopt: bool) -> Resumpt
             "copy. To adopt the change and score again: harness resume --rescore"
         )
     key = _changed_key(state.manifest, problem.manifest)
+    if kit_digest(problem) != state.settings.kit:
+        key = key or "the version of harness.kit, which the evaluator imports,"
     if key and not adopt:
         raise UserError(run.name, f"changing {key} would mix two kinds of score", "Add --rescore")
     is_changed = (

@@ -11,6 +11,7 @@ from typing import Any
 
 from harness.judge.judge import Judge
 from harness.model import Changes, Files, Split, Verdict, digest, overlay
+from harness.problem.kit_version import kit_digest
 from harness.run.resuming import stored_problem
 from harness.run.trial import judging
 from harness.search.estimate import interval
@@ -43,6 +44,7 @@ def certificate(run: StoredRun, attempt: Attempt) -> dict[str, Any]:
         "nonce": nonce,
         "code_sha256": _hashes(overlay(problem.seed, changes)),
         "evaluator_sha256": _hashes(problem.evaluator_files),
+        "kit_sha256": kit_digest(problem) or None,
         "hidden_sha256": problem.hidden_digest,
         "sandbox": "none" if run.state.was_unconfined else "on",
         "versions": {

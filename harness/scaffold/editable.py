@@ -12,7 +12,7 @@ _SOURCE = """.py .pyx .pxd .c .h .cc .cpp .cxx .hpp .hh .cu .rs .go .java .kt .s
 _JUDGING_NAMES = """test/ tests/ testing/ testdata/ __tests__/ spec/ benches/ perf/
     doc/ docs/ examples/ .*/ test.* tests.* test_* test-* *_test.* *_tests.* *.test.* *.spec.*
     *_spec.* bench* *_bench* *.bench.* conftest.py setup.py noxfile.py sitecustomize.py build.rs
-    *.config.*"""
+    *.config.* /best/"""
 _JUDGING = GitIgnoreSpec.from_lines(_JUDGING_NAMES.split())
 # These are on Python's path, so a new file there could stand in for the test runner.
 _ROOTS = ("", "src")

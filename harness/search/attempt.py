@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from math import isclose
+from statistics import mean
 from typing import Literal
 
 from harness.model import Assignment, Purpose, SessionResult, Spend, Verdict
@@ -47,6 +48,13 @@ class Attempt:
     @property
     def is_noisy(self) -> bool:
         return any(not isclose(each, self.scores("first")[0]) for each in self.scores(*_FRESH))
+
+    @property
+    def reported_score(self) -> float | None:
+        """Measurements that chose a winner share its luck, so its final ones alone are reported."""
+        if ("final", 1) in self.measured and self.score is not None and self.is_noisy:
+            return mean(self.scores("final"))
+        return self.score
 
     @property
     def has_raced(self) -> bool:

@@ -72,8 +72,8 @@ class History:
         return self._commit(ref, commit, step, self._message(attempt), attempt), held | own
 
     def _message(self, attempt: Attempt) -> str:
-        verdict, metric = attempt.first, self.run.state.manifest.objective.metric
-        score = verdict and verdict.score
+        verdict, metric = attempt.verdict, self.run.state.manifest.objective.metric
+        score = attempt.reported_score
         outcome = f"{metric} {score:.6g}" if score is not None else verdict and verdict.kind
         text = f"Attempt {attempt.number} of {self.run.name}: {outcome}\n\n{attempt.summary}"
         return "".join(each if each.isprintable() or each in "\n\t" else "?" for each in text)

@@ -10,12 +10,13 @@ from itertools import count
 from pathlib import Path
 
 from harness.errors import UserError, suggestion
-from harness.events import Event
+from harness.events import Event, RunStarted
 from harness.model import SEED, Blobs, Changes, Files
 from harness.search.state import Attempt, State
 from harness.store import address
 from harness.store.catalogue import Catalogue, catalogue, home, make_home
 from harness.store.journal import Journal
+from harness.store.moving import relocated
 from harness.store.packing import unpack, unpack_files
 
 __all__ = ["StoredRun", "create_run", "find_run", "home", "open_run", "run_names"]
@@ -41,6 +42,8 @@ class StoredRun:
     def refresh(self) -> "StoredRun":
         with self._replaying, _no_collection():
             for event, at in self.journal.new_events():
+                if isinstance(event, RunStarted):
+                    event = relocated(event, home())
                 self.state.apply(event, at)
         return self
 
@@ -135,6 +138,8 @@ def _no_such_run(name: str | None, names: list[str], place: str) -> UserError:
         return UserError(name or place, "the run is kept in a PostgreSQL database", remedy)
     if name and names:
         return UserError(name, f"there is no such run in {place}", suggestion(name, names))
+    if above := [each for each in Path.cwd().parents if (each / ".harness/runs").is_dir()]:
+        return UserError(place, "there are no runs here", f"Those of {above[0]} open from there")
     return UserError(place, "there are no runs here", "Begin one with: harness start PROBLEM")
 
 

@@ -14,6 +14,8 @@ _FEWEST_HITS, _SHARE_OF_HITS = 3, 0.25
 
 def notices(state: State, run: str, best_score: float | None) -> list[str]:
     found = weaker_guarantees(state)
+    if state.ending and state.judged and len(state.ranking.ranks) == 1:
+        found.append(f"No attempt scored. `harness attempts {run}` says why.")
     if beats_benchmark(best_score, state.manifest.objective):
         found.append(
             "The best score is past the benchmark. That is a record or a gap in the evaluator: "

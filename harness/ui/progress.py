@@ -59,7 +59,8 @@ def describe(event: events.Event, state: State) -> list[str]:
             who = f"attempt {number}" if number > 0 else "the planner"
             account = state.accounts.by_agent[state.work(number).assignment.agent]
             pause = round(account.paused_until - state.updated_at)
-            cause = text.one_line(result.report.failure or "interrupted", 200)
+            failure = result.report.failure if result.report.trouble else None
+            cause = text.one_line(failure or "it was cut short", 200)
             return [f"{who} will start again{f' in {text.clock(pause)}' * (pause > 0)}: {cause}"]
         case events.AttemptJudged(number, verdict):
             return [_judged(state, number, verdict)]

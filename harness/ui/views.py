@@ -1,7 +1,6 @@
 """A run as plain data: what `--json` prints, and what every other view is drawn from."""
 
 import time
-from statistics import mean
 from typing import Any
 
 from harness.errors import Fault
@@ -62,11 +61,10 @@ def run_state(run: StoredRun) -> str:
 def best_of(state: State) -> View | None:
     if (best := state.best) is None:
         return None
-    # Measurements that chose it share its luck, so the final ones alone are reported.
     final = best.scores("final") if best.is_noisy else []
     return {
         "attempt": best.number,
-        "score": mean(final) if final else best.score,
+        "score": best.reported_score,
         "interval": interval(final),
         "noisy": best.is_noisy,
         "commit": best.commit,
@@ -107,7 +105,7 @@ def attempt(attempt: Attempt) -> View:
         "agent": assignment.agent,
         "commit": attempt.commit,
         "verdict": verdict and verdict.kind,
-        "score": attempt.score,
+        "score": attempt.reported_score,
         "metrics": verdict.metrics if verdict else {},
         "reason": verdict and (verdict.private_reason or verdict.reason),
         "summary": attempt.summary,
@@ -155,7 +153,7 @@ def lineage(state: State, lineage: Lineage) -> View:
         "branch": branch(lineage.name),
         "state": lineage.state,
         "reason": lineage.reason,
-        "best_score": lineage.best and lineage.best.score,
+        "best_score": lineage.best and lineage.best.reported_score,
         "best_attempt": lineage.best and lineage.best.number,
         "parent": origin.assignment.lineage if origin.number else None,
         "forked_from": origin.number,

@@ -12,6 +12,7 @@ def test_a_noisy_winner_is_reported_with_an_interval(harness, toy):
 
     best = harness.json("start", toy, "--agent", agent, *ONE)["best"]
 
+    assert harness.json("attempts")[2]["score"] == best["score"]
     low, high = best["interval"]
     assert best["attempt"] == 3 and 9.8 < low < best["score"] < high < 10.2
 

@@ -1,3 +1,7 @@
+import shutil
+import sqlite3
+from contextlib import closing
+
 COUNTING = "answer(attempt + 1)"
 
 
@@ -39,3 +43,27 @@ def test_start_from_takes_a_winner_or_an_attempt_as_the_seed(harness, toy):
 
     assert harness.json(*start, 0, "--from", "first")["seed_score"] == 5
     assert harness.json(*start, 0, "--from", "first:2")["seed_score"] == 3
+
+
+def test_a_copied_project_takes_its_runs_with_it(harness, toy, tmp_path):
+    agent = toy.agent(COUNTING)
+    original = shutil.move(toy.folder, harness.cwd / "toy")
+    harness.json("start", "toy", "--agent", agent, "--generations", 1)
+    harness.cwd = shutil.copytree(harness.cwd, tmp_path / "copy")
+
+    harness.json("apply")
+
+    assert (harness.cwd / "toy/seed/solution.py").read_text() == "def solve(): return 5\n"
+    assert (original / "seed/solution.py").read_text() == "def solve(): return 1\n"
+
+
+def test_another_version_of_the_kit_needs_rescore(harness, toy):
+    toy.evaluate('import harness.kit\nreturn candidate.call("solution.py:solve")')
+    harness.json("start", toy, "--agent", toy.agent(COUNTING), "--generations", 1)
+    with closing(sqlite3.connect(harness.cwd / ".harness/runs/toy-1/journal.db")) as db, db:
+        db.execute("""UPDATE harness_events SET body = replace(body, '"kit":"', '"kit":"old')""")
+
+    refused = harness("resume")
+
+    assert refused.returncode == 2 and "harness.kit" in refused.stderr
+    assert harness.json("resume", "--rescore")["best"]["score"] == 5
