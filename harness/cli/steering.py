@@ -5,9 +5,10 @@ from collections.abc import Callable
 import click
 
 from harness.cli.common import emit, json_option, run_argument
+from harness.errors import UserError
 from harness.events import Steered
 from harness.run.steering import steer
-from harness.store.runs import open_run
+from harness.store.runs import open_run, run_names
 from harness.ui.progress import describe_steering
 
 
@@ -37,6 +38,8 @@ def say(words: tuple[str | None, str], as_json: bool) -> None:
     \b
     harness say "Try putting a small circle in each corner."
     """
+    if words[0] is None and words[1] in run_names():
+        raise UserError(words[1], "this is a run's name", 'Add the text: harness say RUN "TEXT"')
     _send(words[0], Steered("say", text=words[1].encode(errors="replace").decode()), as_json)
 
 

@@ -105,7 +105,8 @@ def _result(output: str, task: Task) -> Any:
             result = json.loads(text)
             break
     else:
-        raise Fault(f"evaluator.command must print JSON last, not {output[-200:]!r}")
+        hint = " (what `candidate` prints counts only if it is piped or captured)" * (not output)
+        raise Fault(f"evaluator.command must print JSON last, not {output[-200:]!r}{hint}")
     if isinstance(result, dict):
         notes = result.pop("notes", [])
         for note in notes if isinstance(notes, list) else [notes]:

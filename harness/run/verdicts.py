@@ -49,4 +49,5 @@ def _conditions(run: StoredRun, started: events.RunStarted) -> object:
         if path not in (MANIFEST, STATEMENT) and not path.startswith(("skills/", "agents/"))
     }
     rest = manifest.model_dump(mode="json", exclude={"objective", "budget", "search", "agents"})
-    return files, started.seed, rest, manifest.objective.metric, manifest.search.seed
+    objective = manifest.objective.model_dump(include={"metric", "constraints"})
+    return files, started.seed, started.settings.kit, rest, objective, manifest.search.seed

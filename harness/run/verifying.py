@@ -69,7 +69,10 @@ def _measure(judge: Judge, changes: Changes, split: Split, nonce: int) -> dict[s
         "score": mean(scores) if scores else None,
         "interval": interval(scores) if len(scores) == _NOISY_ROUNDS else None,
         "measurements": scores,
-        "metrics": last.metrics,
+        "metrics": {
+            name: mean(each.metrics[name] for each in verdicts if name in each.metrics)
+            for name in last.metrics
+        },
     }
 
 

@@ -2,13 +2,14 @@
 
 from typing import Literal
 
-from harness.manifest import Budget, Manifest
+from harness.manifest import Manifest
 from harness.model import Assignment, Spend
 from harness.search.state import Attempt, State
 
 Unit = Literal["usd", "tokens"]
 _UNITS: tuple[Unit, ...] = ("usd", "tokens")
 _GUESS_USD = 1.0  # For an agent's first sessions, under the default cap.
+_CAUTION = {1: 10, 2: 3}  # By the sessions seen: the first few may have been cheap by chance.
 _SESSIONS_TO_SAY = 3  # An agent that has named no cost by then never will.
 _ROUNDING = 1e-9
 # What holds an agent of unknown price to budget.usd. It is never shown as a cost.
@@ -104,13 +105,18 @@ def _dearest(state: State, agent: str, unit: Unit) -> float | None:
 
 
 def _expected(state: State, agent: str, unit: Unit, cap: float) -> float:
+    """What must be free for a session to start beside others."""
+    sessions = state.accounts.by_agent[agent].sessions
     if (cost := _dearest(state, agent, unit)) is not None:
-        return cost
-    if state.accounts.by_agent[agent].sessions >= _SESSIONS_TO_SAY:
+        return cost * _CAUTION.get(sessions, 1)
+    if sessions >= _SESSIONS_TO_SAY:
         return 0
-    # Under a cap of the user's own choosing, one session goes first to show what one costs.
-    is_default = unit == "usd" and cap == Budget.model_fields["usd"].default
-    return _GUESS_USD if is_default else cap - _charged(state, unit)
+    # One session goes first to show what one costs: under a cap of the user's own choosing, and
+    # for a shell agent that is handed keys, since nothing ends that at its share.
+    config = state.manifest.agents.get(agent)
+    has_keys = config and config.shell and (config.env or config.read)
+    is_default = unit == "usd" and "usd" not in state.manifest.budget.model_fields_set
+    return _GUESS_USD if is_default and not has_keys else cap - _charged(state, unit)
 
 
 def _charged(state: State, unit: Unit) -> float:

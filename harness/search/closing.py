@@ -18,7 +18,10 @@ def phase(state: State, generation: int) -> Phase:
         return "breed"
     left = min(_generations_left(state, generation), default=inf)
     if left <= search.polish:
-        return "polish"
+        # A budget that was raised since the polish goes to the search.
+        before = range(max(1, generation - search.polish), generation)
+        is_polished = all(_has_polish(state, each) for each in before)
+        return "breed" if is_polished and not _polish_is_free(state) else "polish"
     return "simplify" if search.simplify and left == search.polish + 1 else "breed"
 
 

@@ -114,3 +114,14 @@ def test_a_cheap_agent_goes_on_when_a_dear_one_cannot_be_paid(harness, toy):
     status = harness.json("start", toy, "--agent", dear, "--agent", cheap, *options)
 
     assert (status["attempts"], status["spend"]["usd"]) == (5, 4)
+
+
+@pytest.mark.parametrize(
+    ("cost", "cap", "spent"), [("10", 25, 20), ("0.1 if attempt == 1 else 1", 2, 1.1)]
+)
+def test_first_sessions_that_mislead_do_not_break_the_cap(harness, toy, cost, cap, spent):
+    agent = toy.agent(f"time.sleep(0.3); answer(attempt + 1); report(usd={cost})")
+
+    status = harness.json("start", toy, "--agent", agent, "--set", f"budget.usd={cap}")
+
+    assert status["spend"]["usd"] == spent
