@@ -39,11 +39,12 @@ def read_regular(path: Path | str, max_bytes: float) -> File | None:
 
 
 def write_files(root: Path, files: Files) -> None:
+    for folder in sorted({"", *folders_of(files)}) if files else ():
+        os.makedirs(f"{root}/{folder}", exist_ok=True)
     for path, file in files.items():
-        target = root / path
-        target.parent.mkdir(parents=True, exist_ok=True)
-        target.write_bytes(file.content)
-        target.chmod(0o755 if file.executable else 0o644)
+        with open(f"{root}/{path}", "wb") as target:
+            target.write(file.content)
+            os.fchmod(target.fileno(), 0o755 if file.executable else 0o644)
 
 
 def remove(path: Path | str) -> None:
@@ -97,15 +98,17 @@ class Folder:
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
         self.files: Files = {}
+        self._layout: tuple[Files, set[str]] = {}, set()
         self.links: Mapping[str, Path] = {}  # To shared data, which no file may replace.
         self._verified: dict[str, tuple[tuple[int, int], File]] = {}
+        self._pristine: dict[str, tuple[int, int, File | None]] = {}  # As `reset` left them.
         self._stamps: dict[str, tuple[int, ...]] = {}
         root.mkdir(parents=True, exist_ok=True)
 
     def reset(self, files: Files) -> None:
         """Leaves exactly these files. Modes and times go too: they could carry a message."""
         self.files = files
-        missing, wanted = dict(files), folders_of(files)
+        missing, wanted = dict(files), self._known_folders()
 
         def restore(folder: str) -> bool:
             if is_wanted := not folder or folder in wanted:
@@ -114,7 +117,7 @@ class Folder:
             return is_wanted
 
         restore("")
-        for path, entry in self._entries(restore):
+        for path, entry in self._entries(restore, missing):
             stamp = _stamp(entry.stat(follow_symlinks=False))
             if (
                 path in files
@@ -122,6 +125,8 @@ class Folder:
                 and self._is_intact(path, entry)
             ):
                 del missing[path]
+                if self._verified.get(path) == (stamp[:2], files[path]):
+                    self._pristine[path] = (stamp[0], stamp[1], files[path])
             else:
                 self._stamps.pop(path, None)
                 remove(entry.path)
@@ -137,23 +142,30 @@ class Folder:
         self, wanted: Callable[[str], bool], max_bytes: float
     ) -> Iterator[tuple[str, File | None]]:
         """What changed since `reset`, among known paths and wanted ones (a folder's ends in /)."""
-        gone = set(self.files)
-        known = folders_of(self.files)
+        gone, known = dict(self.files), self._known_folders()
 
         def enter(folder: str) -> bool:
             return folder in known or (folder.count("/") < _MAX_DEPTH and wanted(f"{folder}/"))
 
-        for path, entry in self._entries(enter):
+        for path, entry in self._entries(enter, gone):
             if self._is_intact(path, entry):
-                gone.remove(path)
+                del gone[path]
             elif (path in gone or wanted(path)) and (file := read_regular(entry.path, max_bytes)):
-                gone.discard(path)
+                gone.pop(path, None)
                 yield path, file
         for path in sorted(gone):
             yield path, None
 
-    def _entries(self, enter: Callable[[str], bool]) -> Iterator[tuple[str, os.DirEntry[str]]]:
-        folders = [""]
+    def _known_folders(self) -> set[str]:
+        if self.files.keys() != self._layout[0].keys():
+            self._layout = self.files, folders_of(self.files)
+        return self._layout[1]
+
+    def _entries(
+        self, enter: Callable[[str], bool], unseen: dict[str, File]
+    ) -> Iterator[tuple[str, os.DirEntry[str]]]:
+        """All but the pristine files, which are only taken out of `unseen`."""
+        folders, pristine = [""], self._pristine
         while folders:
             prefix = folders.pop()
             place = f"{self.root}/{prefix}"
@@ -161,6 +173,11 @@ class Folder:
                 os.chmod(place, 0o700)
             for entry in list(os.scandir(place)):
                 path = prefix + entry.name
+                if record := pristine.get(path):
+                    status = entry.stat(follow_symlinks=False)
+                    if record == (status.st_ino, status.st_ctime_ns, unseen.get(path)):
+                        del unseen[path]
+                        continue
                 if entry.is_dir(follow_symlinks=False) and enter(path):
                     folders.append(f"{path}/")
                 else:

@@ -1,6 +1,7 @@
 """A problem held in memory, and its frozen copy on disk."""
 
 import os
+import threading
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -56,8 +57,17 @@ class Frozen:
     """The problem written out twice: whole for the evaluator, and its public part for agents."""
 
     def __init__(self, problem: Problem, root: Path) -> None:
-        self.problem = problem
-        self.whole, self.public = root / "problem", root / "public"
-        seed = {f"seed/{path}": file for path, file in problem.seed.items()}
-        Folder(self.whole).reset({**seed, **problem.files})
-        Folder(self.public).reset({**seed, **problem.public_files})
+        self.problem, self.whole, self._root = problem, root / "problem", root
+        self._seed = {f"seed/{path}": file for path, file in problem.seed.items()}
+        self._writing = threading.Lock()
+        self._has_public = False
+        Folder(self.whole).reset({**self._seed, **problem.files})
+
+    @property
+    def public(self) -> Path:
+        """Written for the first session that needs it."""
+        with self._writing:
+            if not self._has_public:
+                Folder(self._root / "public").reset({**self._seed, **self.problem.public_files})
+                self._has_public = True
+        return self._root / "public"

@@ -52,7 +52,7 @@ def awkward(rng: Random) -> list[list[str]]:
         [f"{a}.webp", f"{a}.webp.png", f"{a}.web"],  # Extensions go one at a time,
         [b, f"{b}.webp.png", f"{b}x"],  # and all of them go.
         [c[:2] + "i\u0307" * 5, f"{c[:2]}İİİİİ.png"],  # Lengths count after lower-casing,
-        [d[:1] + "İ" * 5, d[:1] + "i\u0307" * 3 + "00"],  # in the limit too.
+        [d + "İ" * 6, d + "i\u0307" * 3 + "000000"],  # in the limit too.
         [f"{e}ss", f"{e}ß", f"{e}s0"],  # Lower-casing is not case folding.
         [f, f"{f}1", f"{f}2", f"{f[:5]}.png"],  # A tie.
         [g, f"{g[:3]}000"],  # Just close enough,
