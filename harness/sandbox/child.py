@@ -18,6 +18,7 @@ from harness.sandbox import kernel, landlock, seccomp, tree
 from harness.sandbox.launch import Launch
 
 _PASSED = 3  # Where an entry finds the descriptor that its owner passed.
+_INHERITED = frozenset(os.environ.items())
 
 
 def become(
@@ -84,7 +85,7 @@ def _set_limits(launch: Launch) -> None:
 
 def _run(launch: Launch) -> int:
     if launch.entry:
-        os.environ.update(launch.env)
+        os.environ.update(launch.env.items() - _INHERITED)
         import_module(launch.entry).main(socket.socket(fileno=_PASSED))
         return 0
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):

@@ -46,7 +46,7 @@ class Keeper:
         if launch.policy and self.private:
             writable = (*launch.policy.write, SHARED_MEMORY)
             launch = replace(launch, policy=replace(launch.policy, write=writable))
-        ruleset = self._ruleset(launch.policy) if launch.policy else None
+        ruleset = self._ruleset(launch.policy, bool(launch.entry)) if launch.policy else None
         (stdout, child_stdout), (stderr, child_stderr) = os.pipe(), os.pipe()
         from_child, to_keeper = socket.socketpair()
         watch = Watch(launch, (stdout, stderr), self.pause, self.disk)
@@ -67,9 +67,10 @@ class Keeper:
             _clear_shared_memory()
         return ended
 
-    def _ruleset(self, policy: Policy) -> int:
+    def _ruleset(self, policy: Policy, is_brief: bool) -> int:
         """Rules are bound to folders, not to names, so a replaced folder needs new ones."""
-        inodes = [_inode(path) for path in (*policy.read, *policy.write)]
+        # Looking up every system folder would be a twentieth of an evaluation.
+        inodes = [_inode(path) for path in (*(() if is_brief else policy.read), *policy.write)]
         built_for, ruleset = self.rulesets.get(policy, (None, None))
         if ruleset is None or built_for != inodes:
             if ruleset is not None:

@@ -114,6 +114,6 @@ def _states(pid: int) -> set[bytes]:
 
 
 def _read(pid: int | str, file: str) -> bytes:
-    with suppress(OSError), open(f"/proc/{pid}/{file}", "rb") as opened:
+    with suppress(OSError), open(f"/proc/{pid}/{file}", "rb", 0) as opened:
         return opened.read()
     return b""

@@ -17,9 +17,7 @@ def notices(state: State, run: str, best_score: float | None) -> list[str]:
     for unit in ("usd", "tokens"):
         cap, spent = getattr(state.manifest.budget, unit), getattr(state.accounts.spend, unit)
         if cap is not None and (spent or 0) > cap:
-            found.append(
-                f"The run has spent {spent:.12g}, past budget.{unit} ({cap:.12g})."
-            )
+            found.append(f"The run has spent {spent:.12g}, past budget.{unit} ({cap:.12g}).")
     if state.ending and state.judged and len(state.ranking.ranks) == 1:
         found.append(f"No attempt scored. `harness attempts {run}` says why.")
     if beats_benchmark(best_score, state.manifest.objective):
