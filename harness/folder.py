@@ -47,21 +47,6 @@ def write_files(root: Path, files: Files) -> None:
             os.fchmod(target.fileno(), 0o755 if file.executable else 0o644)
 
 
-def replace_file(path: str, content: bytes, temporary: str) -> None:
-    """In one step, so that no reader finds half of it."""
-    descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o644)
-    try:
-        while content:
-            content = content[os.write(descriptor, content) :]
-    finally:
-        os.close(descriptor)
-    try:
-        os.replace(temporary, path)
-    except FileNotFoundError:
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-        os.replace(temporary, path)
-
-
 def remove(path: Path | str) -> None:
     """Removes whatever is there, whatever its permissions and depth, and follows no link."""
     if os.path.islink(path) or not os.path.isdir(path):

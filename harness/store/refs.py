@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from harness.folder import remove, replace_file
+from harness.folder import remove
 from harness.model import digest
 
 _PACKED_LINE = re.compile(r"^([0-9a-f]{40}) refs/(.+)$", re.MULTILINE)
@@ -77,5 +77,11 @@ class Refs:
         return names
 
     def _replace(self, path: str, text: str) -> None:
-        content = text.encode(errors="surrogateescape")
-        replace_file(f"{self._git_dir}/{path}", content, f"{self._git_dir}/new-ref")
+        new, target = f"{self._git_dir}/new-ref", f"{self._git_dir}/{path}"
+        with open(new, "wb") as file:
+            file.write(text.encode(errors="surrogateescape"))
+        try:
+            os.replace(new, target)
+        except FileNotFoundError:
+            os.makedirs(os.path.dirname(target))
+            os.replace(new, target)

@@ -6,10 +6,12 @@ import os
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from io import BytesIO
 from pathlib import Path
+from typing import Any
 
-from harness.folder import remove, replace_file
+from harness.folder import remove
 from harness.model import Changes, File, Files
 from harness.store.git import git
 from harness.store.lease import boot_id
@@ -59,6 +61,12 @@ class Repo:
         """Keeps these, and the harness's own files, out of an agent's `git status`."""
         patterns = "".join(f"/{glob.escape(path)}\n" for path in paths)
         (self.git_dir / "info/exclude").write_text(_EXCLUDED + patterns)
+
+    @cached_property
+    def _database(self) -> Any:
+        from gitdb import LooseObjectDB
+
+        return LooseObjectDB(self._objects)
 
     def _seed(self) -> _Tree:
         """Written when first needed. A run that has not scored yet may adopt another seed."""
@@ -113,12 +121,12 @@ class Repo:
         return tree
 
     def _store(self, kind: bytes, data: bytes) -> bytes:
-        """Not through GitPython's object database, which makes four times the system calls."""
-        content = b"%b %d\0%b" % (kind, len(data), data)
-        sha = hashlib.sha1(content, usedforsecurity=False).digest()
-        if not os.path.exists(path := f"{self._objects}/{sha[:1].hex()}/{sha[1:].hex()}"):
-            replace_file(path, zlib.compress(content, 1), f"{self._objects}/obj-{os.getpid()}")
-        return sha
+        from gitdb import IStream
+
+        sha = hashlib.sha1(b"%b %d\0%b" % (kind, len(data), data), usedforsecurity=False)
+        if not os.path.exists(f"{self._objects}/{sha.hexdigest()[:2]}/{sha.hexdigest()[2:]}"):
+            self._database.store(IStream(kind, len(data), BytesIO(data)))
+        return sha.digest()
 
 
 def _is_whole(loose_object: Path) -> bool:
