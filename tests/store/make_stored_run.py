@@ -15,6 +15,7 @@ from benchmarks import killing
 from harness.store.journal import FORMAT
 
 STORED = Path(__file__).parent / "stored_runs"
+_SILENT = "import signal; signal.signal(2, signal.SIG_DFL)\n"  # A traceback would hold paths.
 # The run is stopped during attempt 2, so that it holds an interrupted session.
 _WAITING = """
 if context["attempt"] == 2 and not os.path.exists(".harness/interrupted"):
@@ -28,7 +29,7 @@ def main() -> None:
     with TemporaryDirectory() as scratch:
         folder = Path(scratch).resolve()
         start = killing.start_arguments(folder, generations=2)
-        (folder / "problem/agents/agent.py").write_text(killing.AGENT + _WAITING)
+        (folder / "problem/agents/agent.py").write_text(_SILENT + killing.AGENT + _WAITING)
         machine = killing.Machine(folder / "home")
         driver = machine.spawn(*start)
         while not list(folder.glob("home/.harness/runs/run/scratch/*/*/work/notes.txt")):
