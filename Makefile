@@ -40,5 +40,5 @@ bench: install .tools/openevolve
 	touch $@
 
 .venv/installed-dev: .venv/installed
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip install --quiet --editable '.[all,dev]'
 	touch $@
