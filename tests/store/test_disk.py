@@ -39,7 +39,8 @@ def test_a_full_disk_stops_the_run_and_fails_nobody(small_disk, toy, one_attempt
 
     assert stopped.returncode == 1 and "\nTraceback" not in stopped.stderr
     assert "No space left" in stopped.stderr and "harness resume toy-1" in stopped.stderr
-    assert small_disk("mount", "-o", "remount,size=64m", "disk").returncode == 0
+    grow = ("mount", "--options-mode=ignore", "-o", "remount,size=64m", "disk")
+    assert small_disk(*grow).returncode == 0
     resumed = small_disk(BIN / "harness", "resume", "--json")
     assert resumed.returncode == 0, resumed.stderr
     assert json.loads(resumed.stdout)["best"]["score"] == 7
