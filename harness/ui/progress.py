@@ -59,8 +59,10 @@ def describe(event: events.Event, state: State) -> list[str]:
             who = f"attempt {number}" if number > 0 else "the planner"
             account = state.accounts.by_agent[state.work(number).assignment.agent]
             pause = round(account.paused_until - state.updated_at)
-            failure = result.report.failure if result.report.trouble else None
-            cause = text.one_line(failure or "it was cut short", 200)
+            failure = result.report.failure or ""
+            is_our_signal = failure.startswith("exit code") and not result.report.trouble
+            cause = "it was cut short" if is_our_signal or not failure else failure
+            cause = text.one_line(cause, 200)
             return [f"{who} will start again{f' in {text.clock(pause)}' * (pause > 0)}: {cause}"]
         case events.AttemptJudged(number, verdict):
             return [_judged(state, number, verdict)]

@@ -72,6 +72,7 @@ def gated(toy):
     """)
     manifest = {
         "objective": {"direction": "maximize"},
+        "budget": {"usd": None},  # Or its sessions would begin one at a time.
         "search": {"population": 2, "polish": 0, "agents": ["gated"]},
         "agents": {"gated": {"shell": command.removeprefix("shell:"), "read": [str(gate)]}},
     }
