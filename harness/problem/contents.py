@@ -49,6 +49,11 @@ def seed_folder(folder: Path, manifest: Manifest) -> Path:
     return (folder / os.path.expanduser(manifest.workspace.seed)).resolve()
 
 
+def bears_on_scores(path: str) -> bool:
+    """Of a problem's files. The manifest does too, but only by some of its keys."""
+    return path not in (MANIFEST, STATEMENT) and not path.startswith(("skills/", "agents/"))
+
+
 def is_hidden(path: str) -> bool:
     return path.lower().startswith("hidden/")
 

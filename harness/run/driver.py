@@ -18,7 +18,6 @@ from harness.run.pool import LocalPool, Pool
 from harness.run.recovery import clear_scratch, recover_sessions
 from harness.run.resuming import stored_problem
 from harness.run.site import Site
-from harness.run.site import proven_sandbox as proven_sandbox
 from harness.sandbox.owner import Sandbox
 from harness.store.lease import LeaseLost
 from harness.store.packing import pack

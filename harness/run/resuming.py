@@ -9,7 +9,7 @@ from harness.errors import UserError
 from harness.manifest import Manifest
 from harness.model import Files
 from harness.problem import Problem, read_problem
-from harness.problem.contents import MANIFEST, STATEMENT
+from harness.problem.contents import MANIFEST, bears_on_scores
 from harness.problem.kit_version import kit_digest
 from harness.problem.parsing import parse_manifest
 from harness.store.packing import unpack_files
@@ -88,8 +88,4 @@ def _changed_key(before: Manifest, after: Manifest) -> str | None:
 
 
 def _scoring_files(files: Files) -> Files:
-    return {
-        path: file
-        for path, file in files.items()
-        if path not in (MANIFEST, STATEMENT) and not path.startswith(("skills/", "agents/"))
-    }
+    return {path: file for path, file in files.items() if bears_on_scores(path)}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from harness import events
 from harness.model import SEED, Scoring, Verdict
-from harness.problem.contents import MANIFEST, STATEMENT
+from harness.problem.contents import bears_on_scores
 from harness.run.jobs import Result
 from harness.store.journal import Journal
 from harness.store.runs import StoredRun
@@ -43,11 +43,7 @@ def _measured_alike(run: StoredRun) -> Iterator[tuple[Scoring, Verdict]]:
 def _conditions(run: StoredRun, started: events.RunStarted) -> object:
     """All that a measurement depends on: the evaluator and its data, params, limits and seeds."""
     manifest, listing = started.settings.manifest, json.loads(run.text(started.problem))
-    files = {
-        path: entry
-        for path, entry in listing.items()
-        if path not in (MANIFEST, STATEMENT) and not path.startswith(("skills/", "agents/"))
-    }
+    files = {path: entry for path, entry in listing.items() if bears_on_scores(path)}
     rest = manifest.model_dump(mode="json", exclude={"objective", "budget", "search", "agents"})
     objective = manifest.objective.model_dump(include={"metric", "constraints"})
     return files, started.seed, started.settings.kit, rest, objective, manifest.search.seed
