@@ -21,7 +21,7 @@ from harness.model import (
 )
 from harness.problem import Problem
 from harness.run.planner import Planner
-from harness.search import schedule
+from harness.search import fold, schedule
 from harness.search.state import State
 
 SOLUTION = "solution.py"
@@ -65,7 +65,7 @@ class Simulation:
     def record(self, event: events.Event, blobs: Blobs | None = None) -> None:
         self.blobs |= blobs or {}
         self.journal.append(event)
-        self.state.apply(event, 1.0)
+        fold.apply(self.state, event, 1.0)
 
     def run(self, until: Callable[[], object] = lambda: False) -> "Simulation":
         state, running = self.state, self._running

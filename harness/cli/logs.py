@@ -9,6 +9,7 @@ import click
 
 from harness import events
 from harness.cli.common import json_option, run_argument
+from harness.search import fold
 from harness.store.runs import StoredRun, find_run
 from harness.ui import text
 from harness.ui.progress import Narrator
@@ -42,7 +43,7 @@ def _story(run: StoredRun, follow: bool) -> Iterator[tuple[float, str]]:
         # Asked first, so that the driver's last events are read after it has gone.
         goes_on = follow and run.has_driver()
         for event, at in run.journal.new_events():
-            run.state.apply(event, at)
+            fold.apply(run.state, event, at)
             yield from ((at, line) for line in _milestone(event) or narrator.lines(event))
         if not goes_on:
             return

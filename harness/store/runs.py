@@ -12,6 +12,7 @@ from pathlib import Path
 from harness.errors import UserError, suggestion
 from harness.events import Event, RunStarted
 from harness.model import SEED, Blobs, Changes, Files
+from harness.search import fold
 from harness.search.state import Attempt, State
 from harness.store import address
 from harness.store.catalogue import Catalogue, catalogue, home, make_home
@@ -44,13 +45,13 @@ class StoredRun:
             for event, at in self.journal.new_events():
                 if isinstance(event, RunStarted):
                     event = relocated(event, home())
-                self.state.apply(event, at)
+                fold.apply(self.state, event, at)
         return self
 
     def append(self, event: Event, blobs: Blobs) -> None:
         # First, so that nothing acts on what a crash could erase.
         at = self.journal.append(event, blobs)
-        self.state.apply(event, at)
+        fold.apply(self.state, event, at)
 
     @contextmanager
     def driving(self) -> Iterator[None]:

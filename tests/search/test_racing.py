@@ -6,7 +6,7 @@ from statistics import mean
 from harness import events
 from harness.manifest import Manifest, Settings
 from harness.model import Assignment, Report, SessionResult, Spend, Verdict
-from harness.search import schedule
+from harness.search import fold, schedule
 from harness.search.state import State
 
 
@@ -20,16 +20,16 @@ def contest(truths, measure):
                 verdict = Verdict("scored", measure(truths[number]))
                 judged = events.AttemptJudged(number, verdict)
                 again = events.Measured(number, purpose, round, verdict)
-                state.apply(judged if purpose == "first" else again, 1)
+                fold.apply(state, judged if purpose == "first" else again, 1)
 
-    state.apply(events.RunStarted(Settings(manifest=manifest), "", ""), 1)
+    fold.apply(state, events.RunStarted(Settings(manifest=manifest), "", ""), 1)
     settle(schedule.scorings)
     for number in range(1, len(truths)):
         planned = Assignment(number, (number + 3) // 4, str(number), "explore")
         result = SessionResult(Report(), str(number), str(number), 0, "", "")
-        state.apply(events.Planned((planned,)), 1)
-        state.apply(events.SessionStarted(number, Spend()), 1)
-        state.apply(events.SessionEnded(number, result), 1)
+        fold.apply(state, events.Planned((planned,)), 1)
+        fold.apply(state, events.SessionStarted(number, Spend()), 1)
+        fold.apply(state, events.SessionEnded(number, result), 1)
         if number % 4 == 0:
             settle(schedule.scorings)
     settle(schedule.closing_scorings)

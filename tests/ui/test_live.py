@@ -4,6 +4,7 @@ import time
 from harness.events import AttemptJudged, Planned, RunStarted, SessionInterrupted, SessionStarted
 from harness.manifest import Manifest, Settings
 from harness.model import Assignment, Report, SessionResult, Spend, Verdict
+from harness.search import fold
 from harness.search.state import State
 from harness.ui.live import LiveView
 
@@ -45,7 +46,7 @@ def test_a_spent_quota_is_counted_down(capsys, monkeypatch):
         SessionStarted(1, Spend()),
         SessionInterrupted(1, SessionResult(report, "", "", 0, "", "")),
     ):
-        state.apply(event, 1000)
+        fold.apply(state, event, 1000)
         view.show(event)
     monkeypatch.setattr(time, "time", lambda: 1060.0)
 

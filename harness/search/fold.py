@@ -1,0 +1,203 @@
+"""How each event changes the state. In place, and at a cost that does not grow with the run."""
+
+from dataclasses import replace
+from statistics import mean
+from typing import Literal, assert_never
+
+from harness import events
+from harness.model import SEED, Purpose, SessionResult, Verdict
+from harness.search.ranking import Ranking
+from harness.search.state import Attempt, Lineage, State
+
+
+def apply(state: State, event: events.Event, at: float) -> None:
+    if not (state.ending or isinstance(event, events.RunStarted | events.Steered)):
+        state.elapsed += at - state.updated_at
+    if not isinstance(event, events.Steered):  # It may come days after a driver died.
+        state.created_at, state.updated_at = state.created_at or at, at
+    match event:
+        case events.RunStarted():
+            _start(state, event)
+        case events.Planned():
+            _plan(state, event)
+        case events.SessionStarted(number, allowance):
+            state.waiting.remove(number)
+            state.in_session[number] = allowance
+        case events.SessionInterrupted(number, result):
+            _leave_session(state, number, result, at).interruptions += (result,)
+            state.waiting.add(number)
+        case events.SessionEnded(number, result):
+            _leave_session(state, number, result, at).session = result
+            if number in state.attempts:
+                state.unjudged.add(number)
+                _claim(state, state.attempts[number], result)
+        case events.AttemptJudged(number, verdict, commit):
+            _judge(state, state.attempts[number], verdict, commit)
+        case events.Measured(number, purpose, round, verdict):
+            _measure(state, state.attempts[number], purpose, round, verdict)
+        case events.Steered():
+            _steer(state, event)
+        case events.RunEnded():
+            state.ending = event
+        case _:
+            assert_never(event)
+
+
+def _start(state: State, event: events.RunStarted) -> None:
+    is_first = not hasattr(state, "ranking")
+    state.started, state.settings, state.manifest = event, event.settings, event.settings.manifest
+    state.seed.ended_at = state.created_at
+    state.ending = state.stopping = state.evaluator_error = None
+    state.was_unconfined |= not event.settings.sandbox
+    state.accounts.forgive()
+    if event.rescore:
+        _void_scores(state)
+    if is_first or event.rescore:
+        state.ranking = Ranking(state.manifest.objective)
+    for number in state.misjudged | ({SEED} if state.seed.score is None else set()):
+        _reopen(state, state.attempts[number])
+    state.misjudged.clear()
+
+
+def _void_scores(state: State) -> None:
+    state.spare_verdicts.clear()
+    for lineage in state.lineages.values():
+        lineage.best = None
+        _revive(state, lineage)  # It was pruned for scores that no longer count.
+    for attempt in state.attempts.values():
+        if attempt.session or attempt.number == SEED:
+            _reopen(state, attempt)
+            attempt.commit = None
+            state.rescoring.add(attempt.number)
+
+
+def _plan(state: State, event: events.Planned) -> None:
+    state.strategy_uses.update(dict.fromkeys(event.new_strategies, 0))
+    for name, reason in event.pruned.items():
+        _retire(state, name, "pruned", reason)
+    if event.planner:
+        state.planners[event.planner.attempt] = Attempt(event.planner)
+        state.waiting.add(event.planner.attempt)
+    for assignment in event.assignments:
+        attempt = state.attempts[assignment.attempt] = Attempt(assignment)
+        if (name := assignment.lineage) not in state.lineages:
+            state.alive[name] = state.lineages[name] = Lineage(name, assignment.strategy)
+            state.strategy_uses.update(filter(None, [assignment.strategy]))
+        state.lineages[name].attempts.append(attempt)
+        state.lineages[name].revived = False
+        state.generations[assignment.generation].append(attempt)
+        for parent in assignment.parents:
+            state.attempts[parent].children += 1
+            attempt.revoked = attempt.revoked or state.attempts[parent].revoked
+        state.waiting.add(attempt.number)
+        state.generation = max(state.generation, assignment.generation)
+
+
+def _leave_session(state: State, number: int, result: SessionResult, at: float) -> Attempt:
+    attempt = state.work(number)
+    attempt.ended_at = at
+    del state.in_session[number]
+    state.accounts.add(attempt.assignment.agent, result, at)
+    return attempt
+
+
+def _claim(state: State, attempt: Attempt, result: SessionResult) -> None:
+    """Of equal programs the lowest number is the original, whichever session ends first."""
+    if result.verdict:
+        return
+    twin = state.attempts[state.originals.setdefault(result.fingerprint, attempt.number)]
+    if twin.number > attempt.number and not twin.children:
+        state.originals[result.fingerprint] = attempt.number
+        if twin.first and twin.session and twin.first.kind != "evaluator_error":
+            state.spare_verdicts[twin.session.program] = twin.first
+        _reopen(state, twin)
+
+
+def _reopen(state: State, attempt: Attempt) -> None:
+    _rank(state, attempt, None)
+    attempt.first = attempt.verdict = None
+    attempt.measured.clear()
+    state.unjudged.add(attempt.number)
+    state.lessons.place(attempt, state.attempts, state.manifest.objective.sign)
+
+
+def _judge(state: State, attempt: Attempt, verdict: Verdict, commit: str | None) -> None:
+    attempt.first, attempt.commit, attempt.elapsed = verdict, commit, state.elapsed
+    state.unjudged.remove(attempt.number)
+    state.rescoring.discard(attempt.number)
+    _settle(state, attempt, verdict)
+    if verdict.kind == "evaluator_error":
+        state.evaluator_error = verdict.reason
+        state.misjudged.add(attempt.number)
+    if verdict.kind == "disqualified":
+        reason = f"attempt {attempt.number}: {verdict.reason}"
+        _retire(state, attempt.assignment.lineage, "disqualified", reason)
+
+
+def _measure(
+    state: State, attempt: Attempt, purpose: Purpose, round: int, verdict: Verdict
+) -> None:
+    if verdict.kind == "evaluator_error":
+        state.evaluator_error = verdict.reason
+        return
+    attempt.measured[purpose, round] = verdict
+    if purpose in ("stage", "holdout") or attempt.score is None:
+        return
+    if verdict.score is None and attempt.number != SEED:
+        reason = f"when measured again: {verdict.reason}"
+        _settle(state, attempt, replace(verdict, reason=reason))
+    elif purpose == "race" and attempt.is_noisy and attempt.has_raced:
+        _rank(state, attempt, mean(attempt.scores("first", "race")))
+
+
+def _settle(state: State, attempt: Attempt, verdict: Verdict) -> None:
+    attempt.verdict = Verdict("revoked", reason=attempt.revoked) if attempt.revoked else verdict
+    _rank(state, attempt, attempt.verdict.score)
+    state.lessons.place(attempt, state.attempts, state.manifest.objective.sign)
+
+
+def _steer(state: State, event: events.Steered) -> None:
+    state.steering.append(event)
+    match event.action:
+        case "stop" | "halt":
+            state.stopping = event.action
+        case "prune":
+            _retire(state, event.subject, "pruned", event.text)
+        case "revive":
+            _revive(state, state.lineages[event.subject])
+            state.lineages[event.subject].revived = True
+        case "revoke":
+            _revoke(state, int(event.subject), event.text)
+
+
+def _revoke(state: State, number: int, reason: str) -> None:
+    family = {number}
+    for attempt in state.attempts.values():
+        if attempt.number == number or family.intersection(attempt.assignment.parents):
+            family.add(attempt.number)
+            descent = f"it descends from attempt {number}: " * (attempt.number != number)
+            attempt.revoked = attempt.revoked or descent + reason
+            if attempt.verdict:
+                _settle(state, attempt, attempt.verdict)
+    if state.best and state.best is not state.seed:  # It may have lost to the cheat.
+        _revive(state, state.lineages[state.best.assignment.lineage])
+
+
+def _revive(state: State, lineage: Lineage) -> None:
+    if lineage.state == "pruned":
+        lineage.state, lineage.reason, state.alive[lineage.name] = "alive", None, lineage
+
+
+def _retire(state: State, name: str, fate: Literal["pruned", "disqualified"], reason: str) -> None:
+    lineage = state.lineages[name]
+    if lineage.state != "disqualified":
+        lineage.state, lineage.reason, lineage.revived = fate, reason, False
+    state.alive.pop(name, None)
+
+
+def _rank(state: State, attempt: Attempt, score: float | None) -> None:
+    state.ranking.place(attempt, score)
+    if lineage := state.lineages.get(attempt.assignment.lineage):
+        rivals = lineage.attempts if lineage.best is attempt else [lineage.best, attempt]
+        ranks = [each.rank for each in rivals if each and each.rank]
+        lineage.best = state.attempts[min(ranks)[-1]] if ranks else None
