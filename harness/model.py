@@ -123,9 +123,9 @@ class Spend:
     tokens: int | None = None
 
     def __add__(self, other: "Spend") -> "Spend":
-        usd = [each.usd for each in (self, other) if each.usd is not None]
-        tokens = [each.tokens for each in (self, other) if each.tokens is not None]
-        return Spend(round(sum(usd), 9) if usd else None, sum(tokens) if tokens else None)
+        usd = self.usd if other.usd is None else (self.usd or 0) + other.usd
+        tokens = self.tokens if other.tokens is None else (self.tokens or 0) + other.tokens
+        return Spend(usd and round(usd, 9), tokens)
 
 
 @dataclass(frozen=True, slots=True)

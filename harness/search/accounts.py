@@ -34,7 +34,7 @@ class Account:
         self.unpriced += cost.usd is None
         self.uncounted += cost.tokens is None
         self.unpriced_tokens += (cost.tokens or 0) * (cost.usd is None)
-        self.unaccounted += cost == Spend()
+        self.unaccounted += cost.usd is None and cost.tokens is None
         self.dearest = Spend(
             dearest.usd if cost.usd is None else max(cost.usd, dearest.usd or 0),
             dearest.tokens if cost.tokens is None else max(cost.tokens, dearest.tokens or 0),

@@ -19,9 +19,8 @@ def phase(state: State, generation: int) -> Phase:
     left = min(_generations_left(state, generation), default=inf)
     if left <= search.polish:
         # A budget that was raised since the polish goes to the search.
-        before = range(max(1, generation - search.polish), generation)
-        is_polished = all(_has_polish(state, each) for each in before)
-        return "breed" if is_polished and not _polish_is_free(state) else "polish"
+        goes_on = _follows_polish(state, generation) and not _polish_is_free(state)
+        return "breed" if goes_on else "polish"
     return "simplify" if search.simplify and left == search.polish + 1 else "breed"
 
 
@@ -45,16 +44,16 @@ def _generations_left(state: State, generation: int) -> Iterator[int]:
         yield ceil((caps.attempts - (len(state.attempts) - 1) + begun) / search.population)
     # With less patience than this, polishing would leave too little of it to the search.
     if caps.patience and caps.patience >= search.polish + 2:
-        yield caps.patience - max(0, generation - 1 - state.ranking.last_gain)
+        yield caps.patience - max(0, generation - 1 - state.last_gain)
     if caps.minutes and state.elapsed:
         yield ceil((60 * caps.minutes / state.elapsed - 1) * (generation - 1) - _MARGIN)
     if not _polish_is_free(state):
         for sessions in _sessions_likely(state):
             yield ceil((sessions - len(state.pending) + begun) / search.population - _MARGIN)
-    elif (sure := _paid_sessions_left(state)) is not None:
-        before = range(max(1, generation - search.polish), generation)
-        if sure or not all(_has_polish(state, each) for each in before):
-            yield ceil(sure / search.population) + search.polish
+    elif sure := _paid_sessions_left(state):
+        yield ceil(sure / search.population) + search.polish
+    elif sure == 0 and not _follows_polish(state, generation):
+        yield search.polish
 
 
 def _sessions_likely(state: State) -> Iterator[float]:
@@ -79,5 +78,9 @@ def _polish_is_free(state: State) -> bool:
     return polisher is not None and budget.is_free(state.manifest, polisher)
 
 
-def _has_polish(state: State, generation: int) -> bool:
-    return any(each.assignment.operator == "polish" for each in state.generations[generation])
+def _follows_polish(state: State, generation: int) -> bool:
+    """Whether the generations before this one were all the polish that a run gets."""
+    return all(
+        any(each.assignment.operator == "polish" for each in state.generations[earlier])
+        for earlier in range(max(1, generation - state.manifest.search.polish), generation)
+    )

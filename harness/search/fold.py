@@ -11,9 +11,9 @@ from harness.search.state import Attempt, Lineage, State
 
 
 def apply(state: State, event: events.Event, at: float) -> None:
-    if not (state.ending or isinstance(event, events.RunStarted | events.Steered)):
-        state.elapsed += at - state.updated_at
     if not isinstance(event, events.Steered):  # It may come days after a driver died.
+        if not (state.ending or isinstance(event, events.RunStarted)):
+            state.elapsed += at - state.updated_at
         state.created_at, state.updated_at = state.created_at or at, at
     match event:
         case events.RunStarted():
@@ -82,7 +82,8 @@ def _plan(state: State, event: events.Planned) -> None:
         attempt = state.attempts[assignment.attempt] = Attempt(assignment)
         if (name := assignment.lineage) not in state.lineages:
             state.alive[name] = state.lineages[name] = Lineage(name, assignment.strategy)
-            state.strategy_uses.update(filter(None, [assignment.strategy]))
+            if assignment.strategy:
+                state.strategy_uses[assignment.strategy] += 1
         state.lineages[name].attempts.append(attempt)
         state.lineages[name].revived = False
         state.generations[assignment.generation].append(attempt)
@@ -118,7 +119,7 @@ def _reopen(state: State, attempt: Attempt) -> None:
     attempt.first = attempt.verdict = None
     attempt.measured.clear()
     state.unjudged.add(attempt.number)
-    state.lessons.place(attempt, state.attempts, state.manifest.objective.sign)
+    state.unlearned.add(attempt.number)
 
 
 def _judge(state: State, attempt: Attempt, verdict: Verdict, commit: str | None) -> None:
@@ -153,7 +154,7 @@ def _measure(
 def _settle(state: State, attempt: Attempt, verdict: Verdict) -> None:
     attempt.verdict = Verdict("revoked", reason=attempt.revoked) if attempt.revoked else verdict
     _rank(state, attempt, attempt.verdict.score)
-    state.lessons.place(attempt, state.attempts, state.manifest.objective.sign)
+    state.unlearned.add(attempt.number)
 
 
 def _steer(state: State, event: events.Steered) -> None:

@@ -32,7 +32,7 @@ class Lessons:
         self._entries: dict[int, _Entry] = {}
 
     def place(self, attempt: Attempt, attempts: dict[int, Attempt], sign: int) -> None:
-        """To be called whenever its verdict is set, changed or taken back."""
+        """To be called after its verdict was set, changed or taken back."""
         if old := self._entries.pop(attempt.number, None):
             self._count(attempt.number, old, -1)
         assignment, verdict = attempt.assignment, attempt.verdict

@@ -1,9 +1,11 @@
 """The attempts that have a score, kept in order."""
 
 from bisect import bisect_left, insort
-from collections import defaultdict
+from math import inf
+from operator import itemgetter
 
 from harness.manifest import Objective
+from harness.model import SEED
 from harness.search.attempt import Attempt, Rank
 
 
@@ -12,31 +14,32 @@ class Ranking:
         self._objective = objective
         self.ranks: list[Rank] = []
         self.first_ranks: list[Rank] = []  # By the one measurement whose seeds all have met.
-        self._generations: defaultdict[float, list[int]] = defaultdict(list)  # By merit.
 
     def place(self, attempt: Attempt, score: float | None) -> None:
         """None takes it out."""
-        generation = attempt.assignment.generation
         if attempt.rank:
             del self.ranks[bisect_left(self.ranks, attempt.rank)]
             del self.first_ranks[bisect_left(self.first_ranks, self._first_rank(attempt))]
-            self._generations[attempt.rank[0]].remove(generation)
         attempt.score, attempt.rank = score, None
         if score is not None:
             attempt.rank = self.rank(attempt, score)
             insort(self.ranks, attempt.rank)
             insort(self.first_ranks, self._first_rank(attempt))
-            self._generations[attempt.rank[0]].append(generation)
 
     def rank(self, attempt: Attempt, score: float) -> Rank:
         penalty = self._objective.complexity_penalty * attempt.size / 1000
         return penalty - self._objective.sign * score, attempt.size, attempt.number
 
     @property
-    def last_gain(self) -> int:
-        """The generation that first reached the best score."""
-        return min(self._generations[self.ranks[0][0]]) if self.ranks else 0
+    def first_at_the_top(self) -> int:
+        """The earliest of the attempts that share the best merit."""
+        if not self.ranks:
+            return SEED
+        tied = self.ranks[: bisect_left(self.ranks, (self.ranks[0][0], inf))]
+        return min(tied, key=itemgetter(2))[2]
 
     def _first_rank(self, attempt: Attempt) -> Rank:
-        assert attempt.first and attempt.first.score is not None
+        assert attempt.rank and attempt.first and attempt.first.score is not None
+        if attempt.score == attempt.first.score:  # Nearly always, and one tuple then serves twice.
+            return attempt.rank
         return self.rank(attempt, attempt.first.score)

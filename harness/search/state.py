@@ -33,7 +33,8 @@ class State:
         self.in_session: dict[int, Spend] = {}  # With the allowance of each.
         self.unjudged = {SEED}
         self.rescoring: set[int] = set()  # Those of the unjudged that a changed problem reopened.
-        self.accounts, self.lessons = Accounts(), Lessons()
+        self.accounts, self._lessons = Accounts(), Lessons()
+        self.unlearned: set[int] = set()  # Those whose verdict `_lessons` has not taken in.
         self.strategy_uses: Counter[str] = Counter()  # Has every strategy ever on offer.
         self.originals = {"": SEED}  # Fingerprint to the first attempt that had it.
         self.spare_verdicts: dict[str, Verdict] = {}  # By program; see `fold._claim`.
@@ -56,6 +57,14 @@ class State:
     @property
     def judged(self) -> int:
         return len(self.attempts) - 1 - sum(number > SEED for number in self.pending)
+
+    @property
+    def lessons(self) -> Lessons:
+        """Drawn when asked for: prompts need them, and a command that only reads a run does not."""
+        for number in self.unlearned:
+            self._lessons.place(self.attempts[number], self.attempts, self.manifest.objective.sign)
+        self.unlearned.clear()
+        return self._lessons
 
     def work(self, number: int) -> Attempt:
         """The attempt or the planner session that has this number."""
@@ -80,5 +89,10 @@ class State:
         return next(self.ranked(), None)
 
     @property
+    def last_gain(self) -> int:
+        """The generation that first reached the best score."""
+        return self.attempts[self.ranking.first_at_the_top].assignment.generation
+
+    @property
     def generations_without_gain(self) -> int:
-        return self.generation - self.ranking.last_gain
+        return self.generation - self.last_gain

@@ -5,8 +5,6 @@ from contextlib import closing
 from pathlib import Path
 from typing import Protocol
 
-from filelock import FileLock
-
 from harness.errors import UserError
 from harness.store import address
 from harness.store.database import Sqlite
@@ -50,6 +48,8 @@ class _Files:
         return found
 
     def claim(self, name: str) -> bool:
+        from filelock import FileLock  # Late: commands that only read do without it.
+
         folder = self._runs / name
         with FileLock(self._runs / "naming.lock"):
             folder.mkdir(exist_ok=True)
