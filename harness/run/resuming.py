@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness.errors import UserError
-from harness.manifest import Manifest
+from harness.manifest.scoring import changed_key
 from harness.model import Files
 from harness.problem import Problem, read_problem
 from harness.problem.contents import MANIFEST, bears_on_scores
@@ -14,15 +14,6 @@ from harness.problem.kit_version import kit_digest
 from harness.problem.parsing import parse_manifest
 from harness.store.packing import unpack_files
 from harness.store.runs import StoredRun
-
-# The sections that decide a verdict or a rank, each with its keys that do not.
-_SCORING_KEYS: dict[str, set[str]] = {
-    "objective": {"benchmark"},
-    "params": set(),
-    "workspace": set(),
-    "evaluator": {"race"},
-    "limits": {"session_seconds", "idle_seconds", "session_evaluations"},
-}
 
 
 class Resumption(NamedTuple):
@@ -54,7 +45,7 @@ def resumption(run: StoredRun, overrides: Sequence[str], adopt: bool) -> Resumpt
             f"{source} has changed since the run began ({changed}). The run keeps its frozen "
             "copy. To adopt the change and score again: harness resume --rescore"
         )
-    key = _changed_key(state.manifest, problem.manifest)
+    key = changed_key(state.manifest, problem.manifest)
     if kit_digest(problem) != state.settings.kit:
         key = key or "the version of harness.kit, which the evaluator imports,"
     if key and not adopt:
@@ -76,15 +67,6 @@ def _changed_on_disk(
         return error.cause
     paths = sorted(path for path in {*now, *frozen.files} if not path.startswith("skills/"))
     return ", ".join([path for path in paths if now.get(path) != frozen.files.get(path)][:5])
-
-
-def _changed_key(before: Manifest, after: Manifest) -> str | None:
-    old, new = before.model_dump(mode="json"), after.model_dump(mode="json")
-    for section, harmless in _SCORING_KEYS.items():
-        for key in sorted({*old[section], *new[section]} - harmless):
-            if old[section].get(key) != new[section].get(key):
-                return f"{section}.{key}"
-    return "search.seed" if before.search.seed != after.search.seed else None
 
 
 def _scoring_files(files: Files) -> Files:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 
 from harness import events
+from harness.manifest.scoring import measuring_keys
 from harness.model import SEED, Scoring, Verdict
 from harness.problem.contents import bears_on_scores
 from harness.run.jobs import Result
@@ -42,8 +43,6 @@ def _measured_alike(run: StoredRun) -> Iterator[tuple[Scoring, Verdict]]:
 
 def _conditions(run: StoredRun, started: events.RunStarted) -> object:
     """All that a measurement depends on: the evaluator and its data, params, limits and seeds."""
-    manifest, listing = started.settings.manifest, json.loads(run.text(started.problem))
+    settings, listing = started.settings, json.loads(run.text(started.problem))
     files = {path: entry for path, entry in listing.items() if bears_on_scores(path)}
-    rest = manifest.model_dump(mode="json", exclude={"objective", "budget", "search", "agents"})
-    objective = manifest.objective.model_dump(include={"metric", "constraints"})
-    return files, started.seed, started.settings.kit, rest, objective, manifest.search.seed
+    return files, started.seed, settings.kit, measuring_keys(settings.manifest)
