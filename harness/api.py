@@ -85,7 +85,7 @@ class Run:
     def files(self, attempt: Attempt | int = SEED) -> dict[str, bytes]:
         """An attempt's whole program."""
         stored = self._stored.refresh()
-        program = overlay(stored.seed, stored.changes(stored.attempt(_number(attempt)).number))
+        program = overlay(stored.seed, stored.changes(stored.made(_number(attempt)).number))
         return {path: file.content for path, file in program.items()}
 
     def apply(

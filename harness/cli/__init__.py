@@ -36,7 +36,7 @@ COMMANDS = {
     "check": ("check", "Say what a problem's settings will do, and attack its evaluator."),
     "verify": ("verify", "Score the winner afresh, and write a certificate."),
     "problems": ("problems", "List the bundled problems, and what each still needs."),
-    "baselines": ("problems", "Score a problem's baselines, as a table."),
+    "baselines": ("baselines", "Score a problem's baselines, as a table."),
     "compare": ("compare", "Run policies, agents or skill sets against each other."),
     "skills": ("skills", "List the skills that apply to a problem."),
     "clean": ("clean", "Free the disk space that runs no longer need."),

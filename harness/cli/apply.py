@@ -10,7 +10,7 @@ from harness.cli.common import emit, json_option, run_argument
 from harness.store.applying import apply_attempt
 from harness.store.exporting import Exported, export_run
 from harness.store.runs import open_run
-from harness.ui.text import inert
+from harness.ui.text import inert, some
 
 
 @click.command()
@@ -73,7 +73,3 @@ def _described(done: Exported, best: str) -> str:
     elif best in done.branches:
         lines.append("No attempt beat the seed.")
     return "\n".join(lines)
-
-
-def some(paths: list[str]) -> str:
-    return ", ".join(paths[:5]) + (f" and {len(paths) - 5} more" if paths[5:] else "")

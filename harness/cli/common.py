@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import click
@@ -26,6 +27,19 @@ sandbox_option = click.option(
     callback=lambda context, parameter, value: value and value == "on",
     help="With none, agents and candidates can do all that you can.",
 )
+split_option = partial(
+    click.option,
+    "--split",
+    type=click.Choice(["train", "validation", "holdout"], case_sensitive=False),
+)
+generations_option = click.option("--generations", type=int, help="Sets budget.generations.")
+population_option = click.option("--population", type=int, help="Sets search.population.")
+
+
+def shorthands(generations: int | None, population: int | None) -> tuple[str, ...]:
+    """Those two options, as values of `--set`."""
+    values = {"budget.generations": generations, "search.population": population}
+    return tuple(f"{key}={value}" for key, value in values.items() if value is not None)
 
 
 def emit(value: Any, as_json: bool, as_text: Callable[[Any], str]) -> None:

@@ -3,24 +3,28 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
 
 import click
 
 from harness.agents.registry import free_agent
-from harness.cli.common import emit, json_option, sandbox_option, set_option
+from harness.cli.common import (
+    emit,
+    generations_option,
+    json_option,
+    population_option,
+    sandbox_option,
+    set_option,
+    shorthands,
+)
 from harness.errors import Fault, UserError
 from harness.events import Event
-from harness.manifest import Manifest, Settings
+from harness.manifest import Settings
 from harness.problem import find_problem, read_problem
 from harness.run.comparing import Arm, Comparison, arms_of
 from harness.run.launching import Options
 from harness.search import comparison
 from harness.store.runs import StoredRun
-from harness.ui import text, views
-
-_PLOTS = {"attempts": "attempts", "usd": "dollars"}
+from harness.ui import standings, text, views
 
 
 @click.command()
@@ -30,8 +34,8 @@ _PLOTS = {"attempts": "attempts", "usd": "dollars"}
 @click.option("--skills", multiple=True, metavar="DIR", help="Stands in for ./skills; or none.")
 @click.option("--vary", "varied", multiple=True, metavar="KEY=VALUE", help="Any other key.")
 @click.option("--seeds", type=click.IntRange(2, 1000), default=5, help="Runs of each arm: 5.")
-@click.option("--generations", type=int, help="Sets budget.generations.")
-@click.option("--population", type=int, help="Sets search.population.")
+@generations_option
+@population_option
 @click.option("--jobs", type=click.IntRange(1, 4096), help="Attempts that run at once.")
 @click.option("--name", help="Names the runs. With the same name, a comparison goes on.")
 @set_option
@@ -59,8 +63,7 @@ def compare(
     harness compare my_problem --agent claude --skills none --skills ./skills --seeds 3
     """
     folder, arms = find_problem(problem), arms_of(**choices)
-    shorthands = {"budget.generations": generations, "search.population": population}
-    overrides += tuple(f"{key}={value}" for key, value in shorthands.items() if value is not None)
+    overrides += shorthands(generations, population)
     manifest = read_problem(folder, overrides).manifest
     agents = manifest.search.agents or (free_agent(manifest),)
     trial = Comparison(folder, name, Options(agents, overrides, jobs, sandbox))
@@ -77,8 +80,8 @@ def compare(
     result = comparison.compare(traces, manifest.objective.sign)
     for arm in result["arms"]:
         arm["runs"] = runs[arm["arm"]]
-    result |= {"name": trial.name, "plots": _plot(result, manifest, trial.folder)}
-    emit(result, as_json, _as_text)
+    result |= {"name": trial.name, "plots": standings.save_plots(result, manifest, trial.folder)}
+    emit(result, as_json, standings.as_text)
 
 
 def _run_all(
@@ -124,43 +127,3 @@ class _Notices:
 
 def _say(line: str) -> None:
     click.echo(text.inert(line), err=True)
-
-
-def _plot(result: dict[str, Any], manifest: Manifest, folder: Path) -> dict[str, str]:
-    from harness.ui.charts import comparison_svg
-
-    objective, paths = manifest.objective, {}
-    folder.mkdir(parents=True, exist_ok=True)
-    for unit, title in _PLOTS.items():
-        if curves := {arm["arm"]: rows for arm in result["arms"] if (rows := arm[f"by_{unit}"])}:
-            svg = comparison_svg(curves, title, f"best {objective.metric}", objective.benchmark)
-            (path := folder / f"{unit}.svg").write_text(svg, encoding="utf-8")
-            paths[unit] = str(path)
-    return paths
-
-
-def _as_text(result: dict[str, Any]) -> str:
-    def span(bounds: tuple[float, float]) -> str:
-        return f"{bounds[0]:.6g} to {bounds[1]:.6g}"
-
-    rows = (
-        [arm["arm"], f"{arm['mean']:.7g}", span(arm["interval"]), f"{arm['attempts']:.4g}"]
-        + [text.spend(arm["usd"], None)]
-        for arm in result["arms"]
-    )
-    lines = [
-        text.table(["arm", "mean best", "95% interval", "attempts", "cost of a run"], rows),
-        "",
-    ]
-    for each in result["differences"]:
-        pair, gap = (
-            (each["leader"], each["arm"]),
-            f"{each['behind']:.4g} ({span(each['interval'])})",
-        )
-        lines.append(
-            f"The difference between {pair[0]} and {pair[1]} is within the noise: {gap}."
-            if each["within_noise"]
-            else f"{pair[0]} beats {pair[1]} beyond the noise, by {gap}."
-        )
-    lines += [f"Plot against {_PLOTS[unit]}: {path}" for unit, path in result["plots"].items()]
-    return "\n".join(lines)

@@ -26,9 +26,9 @@ def doctor(as_json: bool) -> None:
     \b
     harness doctor
     """
-    found = {"sandbox": _sandbox(), "agents": [*map(_cli, CLIS), _api()]}
-    emit(found, as_json, _as_text)
-    sys.exit(0 if _holds(found) else 1)
+    sandbox = _sandbox()
+    emit({"sandbox": sandbox, "agents": [*map(_cli, CLIS), _api()]}, as_json, _as_text)
+    sys.exit(not sandbox["holds"])
 
 
 def _sandbox() -> dict[str, Any]:
@@ -59,12 +59,8 @@ def _api() -> dict[str, Any]:
     return found | {"ready": bool(names), "detail": f"with {', '.join(names)}" if names else lack}
 
 
-def _holds(found: dict[str, Any]) -> bool:
-    return bool(found["sandbox"]["holds"])
-
-
 def _as_text(found: dict[str, Any]) -> str:
-    rows = [("sandbox", _holds(found), found["sandbox"]["detail"])]
+    rows = [("sandbox", found["sandbox"]["holds"], found["sandbox"]["detail"])]
     rows += [(each["agent"], each["ready"], each["detail"]) for each in found["agents"]]
     return "\n".join(
         f"{name:<9} {'ready' if ok else 'no':<6} {detail}" for name, ok, detail in rows

@@ -7,13 +7,11 @@ from pathlib import Path
 import click
 
 from harness.agents import eval_client
-from harness.cli.common import emit, json_option, sandbox_option, set_option
-from harness.errors import UserError
+from harness.cli.common import emit, json_option, sandbox_option, set_option, split_option
 from harness.folder import write_files
 from harness.model import Blobs, File, Split
 from harness.problem import find_problem, read_problem
-from harness.problem.contents import MANIFEST
-from harness.run.trial import judging, program_in
+from harness.run.trial import judging, program_in, require_split
 
 
 @click.command("eval")
@@ -23,11 +21,7 @@ from harness.run.trial import judging, program_in
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     help="The program's folder. By default, the seed.",
 )
-@click.option(
-    "--split",
-    type=click.Choice(["train", "validation", "holdout"], case_sensitive=False),
-    default="train",
-)
+@split_option(default="train")
 @click.option(
     "--artifacts",
     type=click.Path(file_okay=False, path_type=Path),
@@ -57,10 +51,7 @@ def evaluate(
         sys.exit(eval_client.evaluate(as_json))
     folder = find_problem(problem)
     contents = read_problem(folder, overrides)
-    if split not in contents.manifest.evaluator.splits:
-        raise UserError(
-            folder / MANIFEST, f"there is no {split} split", "Add it to evaluator.splits"
-        )
+    require_split(contents, folder, split)
     changes, verdict = program_in(workspace, contents) if workspace else ({}, None)
     blobs: Blobs = {}
     if verdict is None:

@@ -6,11 +6,11 @@ from typing import Any
 
 import click
 
-from harness.cli.apply import some
 from harness.cli.common import emit, json_option, sandbox_option
 from harness.manifest.schema import json_schema
 from harness.scaffold import starting
 from harness.scaffold.recipe import Recipe
+from harness.ui.text import some
 
 _SHORTEST_SECONDS = 0.002
 

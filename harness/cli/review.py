@@ -139,8 +139,7 @@ def _attempt_named(run: StoredRun, name: str) -> int:
     if name in ("seed", "best"):
         return state.best.number if name == "best" and state.best else SEED
     if lineage := state.lineages.get(name.removeprefix("lineage/")):
-        committed = (each for each in reversed(lineage.attempts) if each.commit)
-        return (lineage.best or next(committed, lineage.attempts[0])).number
+        return (lineage.tip or lineage.attempts[0]).number
     choices = ["seed", "best", *run_names(), *list(state.lineages)[-50:]]
     cause = f"{name} is not a run, an attempt or a lineage"
     raise UserError(run.name, cause, suggestion(name, choices))

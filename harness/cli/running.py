@@ -9,7 +9,16 @@ from typing import Any
 import click
 
 from harness.agents.registry import free_agent, installed_clis
-from harness.cli.common import emit, json_option, run_argument, sandbox_option, set_option
+from harness.cli.common import (
+    emit,
+    generations_option,
+    json_option,
+    population_option,
+    run_argument,
+    sandbox_option,
+    set_option,
+    shorthands,
+)
 from harness.manifest import Manifest, Settings
 from harness.problem import find_problem
 from harness.run import launching
@@ -29,8 +38,8 @@ def _run_options(command: Callable[..., None]) -> Callable[..., None]:
             help="A built-in agent with an optional :MODEL, a name from the manifest, or "
             "shell:COMMAND. Several make an ensemble.",
         ),
-        click.option("--generations", type=int, help="Sets budget.generations."),
-        click.option("--population", type=int, help="Sets search.population."),
+        generations_option,
+        population_option,
         click.option(
             "--jobs",
             type=click.IntRange(1, 4096),
@@ -87,8 +96,7 @@ def resume(run: str | None, as_json: bool, **given: Any) -> None:
 def _options(
     overrides: tuple[str, ...], generations: int | None, population: int | None, **rest: Any
 ) -> launching.Options:
-    shorthands = {"budget.generations": generations, "search.population": population}
-    overrides += tuple(f"{key}={value}" for key, value in shorthands.items() if value is not None)
+    overrides += shorthands(generations, population)
     return launching.Options(overrides=overrides, **rest)
 
 

@@ -31,7 +31,7 @@ def verify(run: str | None, attempt: int | None, to: Path | None, as_json: bool)
     harness verify --to certificate.json
     """
     stored = open_run(run)
-    chosen = stored.state.best if attempt is None else stored.attempt(attempt)
+    chosen = stored.state.best if attempt is None else stored.made(attempt)
     if chosen is None:
         raise UserError(stored.name, "nothing has scored yet", "Resume the run")
     result = certificate(stored, chosen)
@@ -52,7 +52,7 @@ def _text(result: dict[str, Any]) -> str:
     lines += [f"  {name}: {value!r}" for name, value in list(result["metrics"].items())[:20]]
     if result["past_benchmark"]:
         lines.append(
-            f"This is past the benchmark, {result['benchmark']!r}. Unless that figure is rounded, "
-            "it is a record or a gap in the evaluator: read the program before you publish."
+            f"This is past the benchmark, {result['benchmark']!r}. It is a record or a gap in the "
+            "evaluator: read the program before you publish."
         )
     return "\n".join([*lines, f"Certificate: {result['certificate']}"])

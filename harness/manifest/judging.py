@@ -3,13 +3,7 @@
 import re
 from typing import Annotated, Any, Self
 
-from pydantic import (
-    Field,
-    NonNegativeInt,
-    PositiveFloat,
-    PositiveInt,
-    model_validator,
-)
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from harness.manifest.section import Keyword, Listed, Names, Section
 from harness.model import Split

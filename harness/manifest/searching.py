@@ -1,14 +1,11 @@
 """What is searched for, and how."""
 
 from collections.abc import Mapping
+from decimal import Decimal
+from math import isclose
 from typing import Annotated, Literal
 
-from pydantic import (
-    Field,
-    NonNegativeFloat,
-    NonNegativeInt,
-    PositiveInt,
-)
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from harness.manifest.section import Keyword, Names, Section
 
@@ -40,6 +37,14 @@ class Objective(Section):
     def sign(self) -> int:
         """Times a score, gives a number of which more is better."""
         return 1 if self.direction == "maximize" else -1
+
+    def is_past_benchmark(self, score: float | None) -> bool:
+        """Not if the benchmark is just this score, rounded as it was published."""
+        benchmark = self.benchmark
+        if score is None or benchmark is None or self.sign * score <= self.sign * benchmark:
+            return False
+        decimals = -int(Decimal(repr(benchmark)).as_tuple().exponent)
+        return not (round(score, decimals) == benchmark and isclose(score, benchmark, rel_tol=1e-6))
 
     def violation(self, metrics: Mapping[str, float]) -> str | None:
         """The first constraint that these metrics break."""

@@ -92,11 +92,8 @@ class Comparison:
             return launching.start(self.problem, name, options, stage)
         run = open_run(name)
         was = run.state.settings
-        is_same = (was.source, was.overrides, was.agents) == (
-            str(self.problem),
-            overrides,
-            options.agents,
-        )
+        asked = (str(self.problem), overrides, options.agents)
+        is_same = (was.source, was.overrides, was.agents) == asked
         if not is_same or (arm.skills and was.cwd != str(self._place(index, arm))):
             raise UserError(name, "this run was made with other options", "Choose another --name")
         if run.state.ending and run.state.ending.state == "finished":

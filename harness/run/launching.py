@@ -134,7 +134,7 @@ def _inheritance(origin: str, skills: Skills) -> tuple[str, Files, str]:
     if number and not number.isdecimal():
         raise UserError(f"--from {origin}", f"{number} is no attempt", "Write it as RUN:NUMBER")
     run = open_run(name)
-    attempt = run.attempt(int(number)) if number else run.state.best or run.state.seed
+    attempt = run.made(int(number)) if number else run.state.best or run.state.seed
     if attempt.revoked:
         raise UserError(f"--from {origin}", f"it was revoked ({attempt.revoked})", "Choose another")
     program = overlay(run.seed, run.changes(attempt.number))

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from harness.errors import UserError
 from harness.folder import Folder, remove
 from harness.judge.judge import Judge
-from harness.model import Changes, Verdict
+from harness.model import Changes, Split, Verdict
 from harness.problem import Frozen, Problem
+from harness.problem.contents import MANIFEST
 from harness.problem.edits import EditRules
 from harness.run.site import proven_sandbox
 
@@ -21,6 +23,12 @@ def judging(problem: Problem, source: Path, confined: bool) -> Iterator[Judge]:
             yield Judge(Frozen(problem, scratch), sandbox, scratch)
     finally:
         remove(scratch)
+
+
+def require_split(problem: Problem, source: Path, split: Split) -> None:
+    if split not in problem.manifest.evaluator.splits:
+        remedy = "Add it to evaluator.splits"
+        raise UserError(source / MANIFEST, f"there is no {split} split", remedy)
 
 
 def program_in(workspace: Path, problem: Problem) -> tuple[Changes, Verdict | None]:

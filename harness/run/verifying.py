@@ -28,8 +28,6 @@ def certificate(run: StoredRun, attempt: Attempt) -> dict[str, Any]:
     with judging(problem, Path(settings.source), settings.sandbox) as judge:
         splits = {each: _measure(judge, changes, each, nonce) for each in manifest.evaluator.splits}
     ranked, objective = splits[manifest.evaluator.ranking_split], manifest.objective
-    score, benchmark = ranked["score"], objective.benchmark
-    is_record = None not in (score, benchmark) and objective.sign * (score - benchmark) > 0
     return {
         "run": run.name,
         "attempt": attempt.number,
@@ -37,8 +35,8 @@ def certificate(run: StoredRun, attempt: Attempt) -> dict[str, Any]:
         "verified": _agrees(attempt, ranked),
         **ranked,
         "recorded_score": attempt.score,
-        "benchmark": benchmark,
-        "past_benchmark": is_record,
+        "benchmark": objective.benchmark,
+        "past_benchmark": objective.is_past_benchmark(ranked["score"]),
         "splits": splits,
         "params": manifest.params,
         "nonce": nonce,

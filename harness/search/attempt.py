@@ -1,11 +1,12 @@
 """What a run knows of one attempt, and of one lineage."""
 
 from dataclasses import dataclass, field
+from itertools import chain
 from math import isclose
 from statistics import mean
 from typing import Literal
 
-from harness.model import Assignment, Purpose, SessionResult, Spend, Verdict
+from harness.model import SEED, Assignment, Purpose, SessionResult, Spend, Verdict
 
 Rank = tuple[float, int, int]  # Less is better: merit negated, then size, then attempt number.
 RACE_ROUNDS = 3
@@ -31,6 +32,10 @@ class Attempt:
     @property
     def number(self) -> int:
         return self.assignment.attempt
+
+    @property
+    def has_program(self) -> bool:
+        return self.session is not None or self.number == SEED
 
     @property
     def summary(self) -> str:
@@ -75,3 +80,11 @@ class Lineage:
     state: Literal["alive", "pruned", "disqualified"] = "alive"
     reason: str | None = None
     revived: bool = False  # The user wants it kept until it has had another attempt.
+
+    @property
+    def tip(self) -> Attempt | None:
+        """What its branch stands for: its best attempt, else its latest commit, else its first."""
+        if self.best:
+            return self.best
+        judged = [each for each in self.attempts if each.verdict]
+        return next(chain((each for each in reversed(judged) if each.commit), judged), None)

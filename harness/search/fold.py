@@ -65,7 +65,7 @@ def _void_scores(state: State) -> None:
         lineage.best = None
         _revive(state, lineage)  # It was pruned for scores that no longer count.
     for attempt in state.attempts.values():
-        if attempt.session or attempt.number == SEED:
+        if attempt.has_program:
             _reopen(state, attempt)
             attempt.commit = None
             state.rescoring.add(attempt.number)

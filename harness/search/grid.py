@@ -18,9 +18,8 @@ class Axis(NamedTuple):
         value = feature(attempt, self.name)
         if value is None or self.high == self.low:
             return 0
-        share = (value / 2 - self.low / 2) / (
-            self.high / 2 - self.low / 2
-        )  # Halves never overflow.
+        # Halves never overflow.
+        share = (value / 2 - self.low / 2) / (self.high / 2 - self.low / 2)
         return min(self.bins - 1, int(self.bins * share))
 
 

@@ -24,7 +24,7 @@ class Applied(NamedTuple):
 
 def apply_attempt(run: StoredRun, number: int | None, to: Path | None) -> Applied:
     """Changes nothing if that would lose an edit of the user's."""
-    attempt = run.state.best if number is None else run.attempt(number)
+    attempt = run.state.best if number is None else run.made(number)
     if attempt is None:
         raise UserError(run.name, "nothing has scored yet", "Choose an attempt with --attempt")
     own = seed_folder(Path(run.state.settings.source), run.state.manifest)

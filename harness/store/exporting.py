@@ -47,10 +47,9 @@ def export_run(run: StoredRun) -> Exported:
 
 def _tips(run: StoredRun) -> dict[str, Attempt]:
     tips = {"best": run.state.best or run.state.seed}
-    for lineage in run.state.lineages.values():
-        if judged := [each for each in lineage.attempts if each.verdict]:
-            latest = next((each for each in reversed(judged) if each.commit), judged[0])
-            tips[f"lineage/{lineage.name}"] = lineage.best or latest
+    tips |= {
+        f"lineage/{name}": tip for name, each in run.state.lineages.items() if (tip := each.tip)
+    }
     return {f"harness/{run.name}/{name}": tip for name, tip in tips.items()}
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from harness.errors import UserError, suggestion
 from harness.events import Event, RunStarted
-from harness.model import SEED, Blobs, Changes, Files
+from harness.model import Blobs, Changes, Files
 from harness.search import fold
 from harness.search.state import Attempt, State
 from harness.store import address
@@ -75,9 +75,18 @@ class StoredRun:
 
     def attempt(self, number: int) -> Attempt:
         if number not in self.state.attempts:
-            remedy = f"Choose one from 0 to {len(self.state.attempts) - 1}"
-            raise UserError(self.name, f"the run has no attempt {number}", remedy)
+            raise self._refusal(f"the run has no attempt {number}")
         return self.state.attempts[number]
+
+    def made(self, number: int) -> Attempt:
+        """For whoever wants its program. One that was only planned would pass for the seed."""
+        if not (attempt := self.attempt(number)).has_program:
+            raise self._refusal(f"attempt {number} has not made a program yet")
+        return attempt
+
+    def _refusal(self, cause: str) -> UserError:
+        last = max(number for number, each in self.state.attempts.items() if each.has_program)
+        return UserError(self.name, cause, f"Choose one from 0 to {last}")
 
     @property
     def seed(self) -> Files:
@@ -85,7 +94,7 @@ class StoredRun:
 
     def changes(self, attempt: int) -> Changes:
         session = self.state.attempts[attempt].session
-        return {} if attempt == SEED or session is None else self.program(session.program)
+        return self.program(session.program) if session else {}
 
     def program(self, key: str) -> Changes:
         return self._unpack(key)

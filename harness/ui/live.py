@@ -109,9 +109,8 @@ class LiveView(Lines):
 
     def _progress(self) -> RenderableType:
         state, budget = self.state, self.state.manifest.budget
-        words = f"generation {state.generation}" + f" of {budget.generations}" * bool(
-            budget.generations
-        )
+        words = f"generation {state.generation}"
+        words += f" of {budget.generations}" if budget.generations else ""
         words += f", {text.count(state.judged, 'attempt')} judged"
         population = state.manifest.search.population
         used = [

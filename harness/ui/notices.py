@@ -1,10 +1,7 @@
 """What a user must know before trusting a run's result."""
 
 from collections import Counter
-from decimal import Decimal
-from math import isclose
 
-from harness.manifest import Objective
 from harness.search.state import State
 from harness.ui.splits import failed_holdout
 from harness.ui.text import one_line
@@ -20,7 +17,7 @@ def notices(state: State, run: str, best_score: float | None) -> list[str]:
             found.append(f"The run has spent {spent:.12g}, past budget.{unit} ({cap:.12g}).")
     if state.ending and state.judged and len(state.ranking.ranks) == 1:
         found.append(f"No attempt scored. `harness attempts {run}` says why.")
-    if beats_benchmark(best_score, state.manifest.objective):
+    if state.manifest.objective.is_past_benchmark(best_score):
         found.append(
             "The best score is past the benchmark. That is a record or a gap in the evaluator: "
             f"check it with `harness verify {run}`."
@@ -32,15 +29,6 @@ def notices(state: State, run: str, best_score: float | None) -> list[str]:
             found.append(f"The {who} failed on the holdout ({verdict.kind}): {cause}")
     crowded = (crowded_limit(*each, state.judged) for each in limit_hits(state).items())
     return [*found, *filter(None, crowded)]
-
-
-def beats_benchmark(score: float | None, objective: Objective) -> bool:
-    """Not if the benchmark is just this score, rounded as it was published."""
-    benchmark = objective.benchmark
-    if score is None or benchmark is None or objective.sign * score <= objective.sign * benchmark:
-        return False
-    decimals = -int(Decimal(repr(benchmark)).as_tuple().exponent)
-    return not (round(score, decimals) == benchmark and isclose(score, benchmark, rel_tol=1e-6))
 
 
 def weaker_guarantees(state: State) -> list[str]:

@@ -94,7 +94,7 @@ def _judged(state: State, number: int, verdict: Verdict) -> str:
     line = f"{_who(number)} scored {text.number(verdict.score)}"
     if number != SEED and state.best is state.attempts[number]:
         line += ", the best so far"
-        if notices.beats_benchmark(verdict.score, state.manifest.objective):
+        if state.manifest.objective.is_past_benchmark(verdict.score):
             line += ", and past the benchmark (check it with `harness verify`)"
     return line
 

@@ -29,6 +29,10 @@ def count(amount: int, noun: str) -> str:
     return f"{amount:,} {noun}{'s' * (amount != 1)}"
 
 
+def some(names: Sequence[str]) -> str:
+    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if names[5:] else "")
+
+
 def clock(seconds: float) -> str:
     minutes, rest = divmod(int(seconds), 60)
     return (
@@ -114,9 +118,10 @@ def _result(status: dict[str, Any]) -> list[str]:
     if front := status["pareto"]:
         members = one_line(", ".join(map(str, front)), 60)
         lines.append(f"Front: {count(len(front), 'attempt')} on the Pareto front: {members}")
-    if status["attempts"] or status["spend"]["usd"]:
+    made, unjudged = status["attempts"] + status["unjudged"], status["unjudged"]
+    if made or status["spend"]["usd"]:
         spent = spend(**status["spend"], unpriced=status["unpriced_sessions"])
-        attempts = count(status["attempts"], "attempt")
+        attempts = count(made, "attempt") + f" ({unjudged:,} not judged yet)" * bool(unjudged)
         lines.append(f"Spent: {attempts} in {clock(status['seconds'])}, {spent}")
     return lines + [f"Waiting: {waiting(each)}" for each in status["waiting"]]
 

@@ -74,6 +74,13 @@ def test_verify_certifies_the_winner_and_flags_a_record(harness, toy):
     assert written["evaluator_sha256"]["evaluator.py"] == evaluator
 
 
+def test_verify_and_status_agree_that_a_rounded_benchmark_is_not_beaten(harness, toy):
+    start = ("start", toy, "--agent", toy.agent("answer(2.635983085)"), "--generations", 1)
+    status = harness.json(*start, "--set", "objective.benchmark=2.635983")
+
+    assert status["past_benchmark"] is harness.json("verify")["past_benchmark"] is False
+
+
 def test_verify_refuses_a_winner_that_no_longer_scores_the_same(harness, toy):
     toy.evaluate("""
         import os

@@ -67,3 +67,44 @@ def test_another_version_of_the_kit_needs_rescore(harness, toy):
 
     assert refused.returncode == 2 and "harness.kit" in refused.stderr
     assert harness.json("resume", "--rescore")["best"]["score"] == 5
+
+
+def test_a_failed_rescore_still_counts_the_attempts_that_were_paid_for(harness, toy):
+    agent = toy.agent(f"{COUNTING}; report(usd=0.5)")
+    harness.json("start", toy, "--agent", agent, "--generations", 1)
+    toy.evaluate("return 1 / 0")
+
+    failed = harness("resume", "--rescore")
+
+    assert failed.returncode == 1 and "Spent: 4 attempts (4 not judged yet)" in failed.stdout
+
+
+def test_a_rescore_measures_again_only_if_a_key_bears_on_the_measurement(harness, toy):
+    toy.evaluate("""
+        import os
+        return candidate.call("solution.py:solve") + len(os.environ.get("DRIFT", ""))
+    """)
+    start = ("start", toy, "--agent", toy.agent(COUNTING), "--set", "evaluator.env=DRIFT")
+    harness.json(*start, "--generations", 1)
+
+    def second_score(*keys):
+        options = [word for key in keys for word in ("--set", key)]
+        harness.json("resume", "--rescore", *options, env={"DRIFT": "x"})
+        return harness.json("attempts")[1]["score"]
+
+    assert second_score("objective.complexity_penalty=0.1", "limits.session_seconds=99") == 3
+    assert second_score("limits.candidate_seconds=99") == 4
+
+
+def test_an_attempt_that_never_ran_does_not_pass_for_the_seed(harness, toy):
+    start = ("start", toy, "--agent", toy.agent(f"{COUNTING}; report(usd=1)"))
+    harness.json(*start, "--set", "budget.usd=2")  # Four are planned, and two can be paid for.
+
+    for command in [
+        ("show", 9),
+        ("apply", "--attempt", 3),
+        ("verify", "--attempt", 3),
+        (*start, "--from", "toy-1:3"),
+    ]:
+        refused = harness(*command)
+        assert refused.returncode == 2 and "from 0 to 2." in refused.stderr, command

@@ -4,7 +4,6 @@ import pytest
 
 from harness.manifest import Objective
 from harness.ui import text
-from harness.ui.notices import beats_benchmark
 
 ONE = ("--generations", 1, "--population", 1)
 
@@ -36,7 +35,7 @@ def test_a_score_past_the_benchmark_is_flagged(eventful):
     ],
 )
 def test_a_benchmark_is_not_beaten_by_its_own_rounding(direction, benchmark, score, beats):
-    assert beats_benchmark(score, Objective(direction=direction, benchmark=benchmark)) is beats
+    assert Objective(direction=direction, benchmark=benchmark).is_past_benchmark(score) is beats
 
 
 def test_each_agent_has_a_record_and_unknown_cost_is_never_zero(eventful):
