@@ -4,7 +4,8 @@ import os
 import re
 
 from harness.agents.command import Command, Places
-from harness.agents.installed import Installed, Payer, Reading, flag, json_lines, text_of
+from harness.agents.installed import Installed, Payer, Reading, flag
+from harness.agents.output import json_lines, text_of
 from harness.agents.pricing import Usage, price
 from harness.agents.session import Session
 from harness.manifest import AgentConfig

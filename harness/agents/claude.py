@@ -1,14 +1,13 @@
 """Claude Code."""
 
-import json
 import os
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from harness.agents.command import Command, Places
-from harness.agents.installed import Installed, Payer, Reading, flag, json_lines, user_folder
+from harness.agents.installed import Installed, Payer, Reading, flag, user_folder
 from harness.agents.logins import Login
+from harness.agents.output import json_lines, json_of
 from harness.agents.pricing import Usage, anthropic_usage, price
 from harness.agents.session import Session
 from harness.model import Spend
@@ -30,11 +29,7 @@ class Claude(Installed):
         return Login(file, ".claude/.credentials.json", "claudeAiOauth", *names)
 
     def stored_key(self) -> str | None:
-        with suppress(OSError, ValueError, LookupError, TypeError):
-            return str(
-                json.loads((Path.home() / ".claude.json").read_bytes())["primaryApiKey"] or ""
-            )
-        return None
+        return json_of((Path.home() / ".claude.json").resolve()).get("primaryApiKey")
 
     def payer(self) -> Payer:
         if self.config.pay != "key" and os.getenv(_TOKEN):

@@ -2,18 +2,12 @@
 
 import json
 import os
+from typing import Any
 
 from harness.agents.command import Command, Places
-from harness.agents.installed import (
-    Installed,
-    Payer,
-    Reading,
-    flag,
-    json_lines,
-    text_of,
-    user_folder,
-)
+from harness.agents.installed import Installed, Payer, Reading, flag, user_folder
 from harness.agents.logins import Login
+from harness.agents.output import json_lines, text_of
 from harness.agents.pricing import Usage, price
 from harness.agents.session import Session
 from harness.model import Spend
@@ -77,7 +71,7 @@ class Codex(Installed):
                     reading.error, reading.finished = message, True
                 case {"type": "turn.completed", "usage": counts}:
                     reading.error, reading.finished = None, True
-                    usage = Usage(*(counts.get(each, 0) for each in _COUNTS))
+                    usage = _usage(counts)
                     if usage.input + usage.output > (reading.spend.tokens or 0):
                         reading.spend = price(usage, self.config.model, self.config)
         return reading
@@ -94,18 +88,19 @@ class Codex(Installed):
                     case {"type": "token_count"} as counted:
                         # Call by call, since a price can depend on the length of one request.
                         if info := counted.get("info"):
-                            usage = Usage(
-                                *(info["last_token_usage"].get(each, 0) for each in _COUNTS)
-                            )
+                            usage = _usage(info["last_token_usage"])
                             total = info["total_token_usage"]["total_tokens"]
                             calls.setdefault(total, price(usage, model, self.config))
-                        limits = counted.get("rate_limits") or {}
-                        windows = filter(None, map(limits.get, ("primary", "secondary")))
-                        resets = [
-                            each["resets_at"] or 0
-                            for each in windows
-                            if each["used_percent"] >= 100
-                        ]
-                        reading.retry_at = float(max(resets, default=0)) or None
+                        reading.retry_at = _reset_time(counted.get("rate_limits") or {})
             reading.spend = sum(calls.values(), reading.spend)
         return reading
+
+
+def _usage(counts: dict[str, int]) -> Usage:
+    return Usage(*(counts.get(each, 0) for each in _COUNTS))
+
+
+def _reset_time(limits: dict[str, Any]) -> float | None:
+    windows = filter(None, map(limits.get, ("primary", "secondary")))
+    resets = [each["resets_at"] or 0 for each in windows if each["used_percent"] >= 100]
+    return float(max(resets, default=0)) or None

@@ -1,5 +1,6 @@
 """The interface of an agent that is a program: it knows its own flags and output, no more."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -21,7 +22,8 @@ class Command:
     files: dict[str, str] = field(default_factory=dict)  # Written into its home.
     login: Login | None = None
     secrets: tuple[str, ...] = ()  # What it is given that no variable of the user's holds.
-    is_watched: bool = False  # Whether `Cli.progress` can tell anything.
+    # From its output so far to its cost and trouble, if it reports its steps.
+    progress: Callable[[str], Report] | None = None
 
 
 @dataclass(frozen=True)
@@ -61,13 +63,4 @@ class Cli(Protocol):
 
     def command(self, session: Session, places: Places) -> Command: ...
 
-    def progress(self, output: str, places: Places) -> Report:
-        """The cost and the trouble so far, of one that is still running."""
-
     def report(self, ended: Exit, places: Places) -> Report: ...
-
-
-def tail(text: str, characters: int = 600) -> str:
-    """It begins with a whole word: the half of a secret would not be recognised."""
-    text = text.strip()
-    return text if len(text) <= characters else text[-characters:].split(maxsplit=1)[-1]

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from harness.agents.command import Command, Places
-from harness.agents.installed import Installed, Payer, Reading, flag, json_lines, text_of
+from harness.agents.installed import Installed, Payer, Reading, flag
 from harness.agents.logins import Login
+from harness.agents.output import json_lines, text_of
 from harness.agents.pricing import Usage, price
 from harness.agents.session import Session
 from harness.model import Spend

@@ -1,22 +1,19 @@
 """What the adapters of installed coding CLIs share: who pays, and what their output means."""
 
-import json
 import math
 import os
 import shutil
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from harness.agents import pricing
-from harness.agents.command import Command, Places, tail
+from harness.agents.command import Command, Places
 from harness.agents.logins import Login
+from harness.agents.output import tail
 from harness.agents.session import Session
 from harness.agents.troubles import EMPTY, diagnose
 from harness.errors import UserError
-from harness.folder import TooLarge, read_regular
 from harness.manifest import AgentConfig
 from harness.model import Report, Spend, shorten
 from harness.sandbox import system
@@ -133,11 +130,8 @@ class Installed:
             read=[*system.installation(program), *certificates, *config.read_paths],
             login=payer.login,
             secrets=(*own.secrets, *payer.variables.values()),
-            is_watched=True,
+            progress=lambda output: self._report(self._read(output, places)),
         )
-
-    def progress(self, output: str, places: Places) -> Report:
-        return self._report(self._read(output, places))
 
     def report(self, ended: Exit, places: Places) -> Report:
         reading = self._read(f"{ended.stdout}\n{ended.stderr}", places)
@@ -178,17 +172,3 @@ def flag(name: str, value: object) -> list[str]:
 
 def user_folder(variable: str, default: str) -> Path:
     return Path(os.getenv(variable) or Path.home() / default)
-
-
-def json_lines(output: str) -> Iterator[dict[str, Any]]:
-    for line in output.split("\n"):
-        if line.startswith("{"):
-            with suppress(ValueError, RecursionError):
-                yield json.loads(line)
-
-
-def text_of(path: Path) -> str:
-    """Of a file that the session could have replaced with anything."""
-    with suppress(TooLarge):
-        return file.text if (file := read_regular(path, 1 << 28)) else ""
-    return ""

@@ -18,8 +18,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from harness.agents.output import json_of
 from harness.errors import Interrupted
-from harness.folder import TooLarge, read_regular, write_files
+from harness.folder import write_files
 from harness.model import File, digest
 
 Json = dict[str, Any]
@@ -43,11 +44,7 @@ class Login:
 
     def read(self, home: Path | None = None) -> Json:
         """The user's file, or a session's copy."""
-        with suppress(ValueError, TooLarge):
-            file = read_regular(home / self.copy if home else self.file.resolve(), 1 << 20)
-            if file and isinstance(content := json.loads(file.text), dict):
-                return content
-        return {}
+        return json_of(home / self.copy if home else self.file.resolve(), 1 << 20)
 
     def grant(self, content: Json) -> Json:
         found = content.get(self.section) if self.section else content

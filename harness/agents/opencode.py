@@ -6,16 +6,9 @@ import re
 from typing import Any
 
 from harness.agents.command import Command, Places
-from harness.agents.installed import (
-    Installed,
-    Payer,
-    Reading,
-    flag,
-    json_lines,
-    text_of,
-    user_folder,
-)
+from harness.agents.installed import Installed, Payer, Reading, flag, user_folder
 from harness.agents.logins import Login
+from harness.agents.output import json_lines, json_of, text_of
 from harness.agents.pricing import Usage, price
 from harness.agents.session import Session
 from harness.manifest import AgentConfig
@@ -24,6 +17,8 @@ from harness.manifest import AgentConfig
 _FLAGS = "run --format json --auto --pure --title harness --print-logs --log-level ERROR"
 _OFF = "AUTOUPDATE CLAUDE_CODE EXTERNAL_SKILLS LSP_DOWNLOAD PROJECT_CONFIG"
 _RETRY = re.compile(r'timestamp=.* message="stream error" .* error\.error="(.*)"')
+_USUAL_PROVIDERS = ("anthropic", "openai", "openrouter")
+_SECRET = re.compile(r'(?:key|token|secret|authorization)" *: *"([^"]+)"', re.I)
 _KEYS = {"google": ("GOOGLE_GENERATIVE_AI_API_KEY", "GEMINI_API_KEY")}
 
 
@@ -49,13 +44,8 @@ class OpenCode(Installed):
         default = re.search(r'^[^/\n]*"model" *: *"([^"]+)"', self._written, re.M)
         if model := self.config.model or (default and default[1]):
             return model.partition("/")[0]
-        saved = Login(self._auth, "", None).read()
-        keyed = (
-            each
-            for each in ("anthropic", "openai", "openrouter")
-            if os.getenv(f"{each.upper()}_API_KEY")
-        )
-        return next(iter([*saved, *keyed]), "anthropic")
+        keyed = (each for each in _USUAL_PROVIDERS if os.getenv(f"{each.upper()}_API_KEY"))
+        return [*json_of(self._auth.resolve()), *keyed, "anthropic"][0]
 
     def login(self) -> Login:
         copy = ".local/share/opencode/auth.json"
@@ -84,20 +74,14 @@ class OpenCode(Installed):
             "OPENCODE_EXPERIMENTAL_BASH_DEFAULT_TIMEOUT_MS": milliseconds,
             **{f"OPENCODE_DISABLE_{each}": "1" for each in _OFF.split()},
         }
+        choices = flag("--model", config.model) + flag("--variant", config.effort)
         return Command(
-            [
-                *_FLAGS.split(),
-                *flag("--model", config.model),
-                *flag("--variant", config.effort),
-                *config.args,
-            ],
+            [*_FLAGS.split(), *choices, *config.args],
             session.brief.prompt,
             env,
             last_words=rb'(?m)^\{"type":"step_finish".*"reason":"stop"',
             files={f".config/opencode/{name}": text for name, text in self._settings.items()},
-            secrets=tuple(
-                re.findall(r'(?i)(?:key|token|secret|authorization)" *: *"([^"]+)"', self._written)
-            ),
+            secrets=tuple(_SECRET.findall(self._written)),
         )
 
     def read(self, output: str, places: Places) -> Reading:
@@ -113,11 +97,8 @@ class OpenCode(Installed):
                     reading.answer += text
                 case {"type": "step_finish", "part": {"tokens": counts} as step}:
                     read, written = counts["cache"]["read"], counts["cache"]["write"]
-                    sent, made = (
-                        counts["input"] + read + written,
-                        counts["output"] + counts["reasoning"],
-                    )
-                    usage = Usage(sent, made, read, written)
+                    made = counts["output"] + counts["reasoning"]
+                    usage = Usage(counts["input"] + read + written, made, read, written)
                     reading.spend += price(
                         usage, self.config.model, self.config, reported=step.get("cost") or None
                     )

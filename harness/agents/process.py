@@ -10,6 +10,7 @@ from pathlib import Path
 from harness.agents import eval_service, terminal
 from harness.agents.command import Cli, Command
 from harness.agents.logins import Loan
+from harness.agents.output import text_of
 from harness.agents.session import Outcome, Session
 from harness.agents.supervision import supervise
 from harness.agents.workspace import Workspace
@@ -19,7 +20,7 @@ from harness.model import File, Report, shorten
 from harness.sandbox.launch import Caps, Exit, Launch
 from harness.store.git import ISOLATED
 
-LOG, _RECORD, _TICKET = "log", "exit", "ticket"
+_LOG, _RECORD, _TICKET = "log", "exit", "ticket"
 _KEEP_BYTES = 8 << 20
 _READ_BYTES = 128 << 20  # A CLI's costs are spread over all its output.
 _GRACE_SECONDS = 2  # After SIGINT, for a CLI to say what it has spent.
@@ -37,7 +38,7 @@ class ProcessAgent:
     def work(self, session: Session) -> Outcome:
         desk, workspace = session.desk, Workspace(session)
         root, places = desk.root, workspace.places
-        for name in (_TICKET, _RECORD, LOG, eval_service.BEST, eval_service.BUSY):
+        for name in (_TICKET, _RECORD, _LOG, eval_service.BEST, eval_service.BUSY):
             (root / name).unlink(missing_ok=True)
         variables = workspace.lay_out()
         try:
@@ -48,7 +49,7 @@ class ProcessAgent:
             places.home, {path: File(text.encode()) for path, text in command.files.items()}
         )
         loan = Loan(command.login, root, places.home) if command.login else None
-        runner, verdict = desk.sandbox.runner_for(root), None
+        runner, reason = desk.sandbox.runner_for(root), None
         with ExitStack() as stack:
             if loan:
                 stack.enter_context(
@@ -61,16 +62,11 @@ class ProcessAgent:
                 ended = terminal.run(runner, launch, command.answers)
             else:
                 runner.start(launch)
-                if command.is_watched:
-                    verdict = supervise(
-                        runner,
-                        root / LOG,
-                        lambda output: self.cli.progress(output, places),
-                        session.brief.allowance,
-                        loan.settle if loan else None,
-                    )
+                if command.progress:
+                    allowance = session.brief.allowance
+                    reason = supervise(runner, root / _LOG, command.progress, allowance, loan)
                 ended = runner.wait()
-        return self._outcome(session, workspace, command, ended, loan, verdict)
+        return self._outcome(session, workspace, command, ended, loan, reason)
 
     def recover(self, session: Session) -> Outcome | None:
         root, workspace = session.desk.root, Workspace(session)
@@ -89,12 +85,12 @@ class ProcessAgent:
         command: Command,
         ended: Exit,
         loan: Loan | None,
-        supervisors: Report | None,
+        reason: Report | None,  # Why it was ended, if `supervise` did that.
     ) -> Outcome:
         report, is_stopped = self.cli.report(ended, workspace.places), ended.ended_by == "stopped"
-        if supervisors and is_stopped:
-            summary = report.summary or supervisors.summary
-            report, is_stopped = replace(supervisors, summary=summary, spend=report.spend), False
+        if reason and is_stopped:
+            summary = report.summary or reason.summary
+            report, is_stopped = replace(reason, summary=summary, spend=report.spend), False
         elif not report.trouble and (failure := _broken_limit(session, command, ended)):
             report = replace(report, failure=failure)
         if report.trouble == "fatal" and loan and loan.is_outdated():
@@ -112,7 +108,7 @@ class ProcessAgent:
 
 
 def _idle_seconds(session: Session, command: Command) -> float | None:
-    return session.limits.idle_seconds or (_IDLE_SECONDS if command.is_watched else None)
+    return session.limits.idle_seconds or (_IDLE_SECONDS if command.progress else None)
 
 
 def _broken_limit(session: Session, command: Command, ended: Exit) -> str | None:
@@ -139,8 +135,8 @@ def _launch(
         Caps(session.limits.session_seconds, _idle_seconds(session, command)),
         argv=(*_NICELY, *command.argv),
         stdin=command.stdin.encode(),
-        keep_bytes=_READ_BYTES if command.is_watched else _KEEP_BYTES,
-        log=str(places.root / LOG),
+        keep_bytes=_READ_BYTES if command.progress else _KEEP_BYTES,
+        log=str(places.root / _LOG),
         record=str(places.root / _RECORD),
         busy=str(places.root / eval_service.BUSY),
         last_words=command.last_words,
@@ -156,6 +152,5 @@ def _recorded_exit(root: Path) -> Exit:
     try:
         ended: Exit = pickle.loads((root / _RECORD).read_bytes())
     except (OSError, EOFError, pickle.UnpicklingError):
-        log = (root / LOG).read_text(errors="replace") if (root / LOG).exists() else ""
-        return Exit(-9, log, "", _GRACE_SECONDS, "stopped")
+        return Exit(-9, text_of(root.resolve() / _LOG), "", _GRACE_SECONDS, "stopped")
     return ended

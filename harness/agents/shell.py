@@ -10,9 +10,9 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field, ValidationError
 
-from harness.agents.command import Command, Places, tail
+from harness.agents.command import Command, Places
+from harness.agents.output import json_of, tail, text_of
 from harness.agents.session import Session
-from harness.folder import TooLarge, read_regular
 from harness.manifest import AgentConfig
 from harness.model import Report, Spend
 from harness.sandbox import system
@@ -48,19 +48,14 @@ class Shell:
             answers=config.answers if config.tty else None,
         )
 
-    def progress(self, output: str, places: Places) -> Report:
-        return Report()
-
     def report(self, ended: Exit, places: Places) -> Report:
-        written = _Written()
-        with suppress(TooLarge):
-            if file := read_regular(places.report, 1 << 20):
-                written = _parse(file.text)
+        written = _parse(text_of(places.report, 1 << 20))
         failure = None
         if ended.returncode:
             words = tail(ended.stderr) or tail(ended.stdout)
             failure = f"exit code {ended.returncode}: {words}".removesuffix(": ")
-        last = tail(ended.stdout, _PLAN_CHARACTERS) if _is_planner(places) else tail(ended.stdout)
+        is_planner = json_of(places.context).get("operator") == "planner"
+        last = tail(ended.stdout, _PLAN_CHARACTERS) if is_planner else tail(ended.stdout)
         summary = written.summary or last or tail(ended.stderr)
         spend = Spend(0.0, 0) if self.config.model_free else Spend(written.usd, written.tokens)
         report = Report(summary, failure, spend)
@@ -70,10 +65,6 @@ class Shell:
         return replace(
             report, failure=failure or "it asked to wait", trouble="outage", retry_at=retry_at
         )
-
-
-def _is_planner(places: Places) -> bool:
-    return bool(json.loads(places.context.read_bytes())["operator"] == "planner")
 
 
 def _parse(text: str) -> _Written:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from harness.agents.logins import Loan
 from harness.agents.pricing import uses_up
 from harness.agents.troubles import UNREACHABLE
 from harness.model import Report, Spend
@@ -19,14 +20,14 @@ def supervise(
     log: Path,
     progress: Callable[[str], Report],
     allowance: Spend,
-    settle_login: Callable[[], None] | None,
+    loan: Loan | None,
 ) -> Report | None:
     """Returns when the CLI has ended or been told to. In the latter case, gives the reason."""
     size, next_look, troubled_since = 0, 0.0, None
     report = Report()
     while not runner.has_ended(_POLL_SECONDS):
-        if settle_login:
-            settle_login()
+        if loan:
+            loan.settle()
         now = time.monotonic()
         if now >= next_look and log.exists() and (log.stat().st_size > size or now > next_look + 2):
             size, report = log.stat().st_size, progress(log.read_text(errors="replace"))
@@ -35,7 +36,7 @@ def supervise(
             runner.stop()
             return Report(report.summary or f"It was ended at its share of {cap}.")
         troubled_since = (troubled_since or now) if report.trouble else None
-        may_refresh = settle_login and report.trouble == "fatal"
+        may_refresh = loan and report.trouble == "fatal"
         may_reconnect = UNREACHABLE.search(report.failure or "")  # By another transport.
         has_work_to_save = report.spend.tokens and not report.retry_at
         patience = _RETRY_SECONDS if may_refresh or may_reconnect or has_work_to_save else 0
