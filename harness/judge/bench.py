@@ -95,6 +95,7 @@ class Bench:
             self._policy,
             Caps(manifest.limits.evaluator_seconds + manifest.limits.candidate_seconds),
             entry=_ENTRY,
+            recurs=True,
         )
         terms = order._asdict() | {
             "file": manifest.evaluator.file,

@@ -59,8 +59,14 @@ class Subject:
     def start(self) -> socket.socket:
         """Starts the process that answers calls, and gives the evaluator's end of its socket."""
         ours, theirs = socket.socketpair()
-        folder = str(self._copy.root)
-        launch = Launch(folder, self._environment, self._policy, self._caps(), entry=_ENTRY)
+        launch = Launch(
+            str(self._copy.root),
+            self._environment,
+            self._policy,
+            self._caps(),
+            entry=_ENTRY,
+            recurs=not self._is_secret,  # Its keeper is not used again.
+        )
         with theirs:
             (server := self._runner(self._warm)).start(launch, [theirs.fileno()])
         self._server = self._used = server

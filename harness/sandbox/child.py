@@ -14,10 +14,10 @@ from contextlib import suppress
 from importlib import import_module
 from typing import NoReturn
 
-from harness.sandbox import kernel, landlock, seccomp, tree
+from harness.sandbox import channel, kernel, landlock, seccomp, tree
 from harness.sandbox.launch import Launch
 
-_PASSED = 3  # Where an entry finds the descriptor that its owner passed.
+_PASSED = 3  # First the link to its keeper, and then the descriptor that its owner passed.
 _INHERITED = frozenset(os.environ.items())
 
 
@@ -35,18 +35,16 @@ def become(
         signal.set_wakeup_fd(-1)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         _connect_streams(launch, passed, outputs)
-        os.chdir(launch.cwd)
         _set_limits(launch)
+        listener = None
         if launch.policy and ruleset is not None:
             kernel.drop_privileges()
             landlock.enter(ruleset)
-            if (listener := seccomp.install(launch.policy)) is not None:
-                socket.send_fds(to_keeper, [b"."], [listener])
-        to_keeper.close()
-        if launch.entry:
-            os.dup2(passed[0], _PASSED, inheritable=False)
-        os.closerange(_PASSED + bool(launch.entry), 65536)
-        status = _run(launch)
+            listener = seccomp.install(launch.policy)
+        socket.send_fds(to_keeper, [b"."], [] if listener is None else [listener])
+        os.dup2(to_keeper.fileno(), _PASSED, inheritable=False)
+        os.closerange(_PASSED + 1, 65536)
+        status = _enter(launch.entry) if launch.entry else _execute(launch)
     except BaseException:
         traceback.print_exc()
     finally:
@@ -83,11 +81,19 @@ def _set_limits(launch: Launch) -> None:
             file.write(b"1000")
 
 
-def _run(launch: Launch) -> int:
-    if launch.entry:
-        os.environ.update(launch.env.items() - _INHERITED)
-        import_module(launch.entry).main(socket.socket(fileno=_PASSED))
-        return 0
+def _enter(entry: str) -> int:
+    link = socket.socket(fileno=_PASSED)
+    (folder, variables), (passed,) = channel.receive(link)
+    os.dup2(passed, _PASSED, inheritable=False)
+    os.close(passed)
+    os.chdir(folder)
+    os.environ.update(variables.items() - _INHERITED)
+    import_module(entry).main(link)
+    return 0
+
+
+def _execute(launch: Launch) -> int:
+    os.chdir(launch.cwd)
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
     try:

@@ -10,8 +10,9 @@ import socket
 from contextlib import suppress
 from dataclasses import replace
 
-from harness.sandbox import channel, child, kernel, landlock, namespaces, seccomp
+from harness.sandbox import channel, kernel, landlock, namespaces, seccomp, tree
 from harness.sandbox.disk import DiskGauge
+from harness.sandbox.fork import Fork
 from harness.sandbox.launch import Exit, Launch, Policy
 from harness.sandbox.namespaces import SHARED_MEMORY
 from harness.sandbox.pause import Pause
@@ -23,6 +24,7 @@ class Keeper:
         self.owner, self.pause, self.private = owner, Pause(control), private
         self.rulesets: dict[Policy, tuple[object, int]] = {}
         self.disk = DiskGauge()
+        self.spare: Fork | None = None  # It has run nothing but its own confinement.
         signal.signal(signal.SIGCHLD, lambda *_: None)
         if private:
             namespaces.enter(private)
@@ -40,24 +42,29 @@ class Keeper:
                     continue
                 launch, passed = channel.receive(self.owner)
                 if launch is not None:  # None is a stop that came after the child had ended.
+                    launch = self._with_shared_memory(launch)
                     channel.send(self.owner, self._run(launch, passed))
+                    if launch.recurs:
+                        self.spare = Fork(launch, [], self._ruleset(launch))
+
+    def _with_shared_memory(self, launch: Launch) -> Launch:
+        if not (launch.policy and self.private):
+            return launch
+        writable = (*launch.policy.write, SHARED_MEMORY)
+        return replace(launch, policy=replace(launch.policy, write=writable))
 
     def _run(self, launch: Launch, passed: list[int]) -> Exit:
-        if launch.policy and self.private:
-            writable = (*launch.policy.write, SHARED_MEMORY)
-            launch = replace(launch, policy=replace(launch.policy, write=writable))
-        ruleset = self._ruleset(launch.policy, bool(launch.entry)) if launch.policy else None
-        (stdout, child_stdout), (stderr, child_stderr) = os.pipe(), os.pipe()
-        from_child, to_keeper = socket.socketpair()
-        watch = Watch(launch, (stdout, stderr), self.pause, self.disk)
-        if (pid := os.fork()) == 0:
-            child.become(launch, passed, (child_stdout, child_stderr), ruleset, to_keeper)
-        for descriptor in (*passed, child_stdout, child_stderr, to_keeper.detach()):
+        ruleset = self._ruleset(launch)
+        if self.spare and not self.spare.suits(launch):
+            self._drop_spare()
+        fork, self.spare = self.spare or Fork(launch, passed, ruleset), None
+        watch = Watch(launch, fork.outputs, self.pause, self.disk)
+        if launch.entry:
+            fork.begin(launch, passed)
+        for descriptor in passed:
             os.close(descriptor)
-        listeners = socket.recv_fds(from_child, 1, 1)[1]
-        ended = watch.until_exit(pid, self.owner, self.wakeup, listeners[0] if listeners else None)
-        for descriptor in (*listeners, stdout, stderr, from_child.detach()):
-            os.close(descriptor)
+        ended = watch.until_exit(fork.pid, self.owner, self.wakeup, fork.listener)
+        fork.close()
         if launch.record:
             with suppress(OSError):
                 with open(f"{launch.record}.new", "wb") as file:
@@ -67,12 +74,21 @@ class Keeper:
             _clear_shared_memory()
         return ended
 
-    def _ruleset(self, policy: Policy, is_brief: bool) -> int:
+    def _drop_spare(self) -> None:
+        if self.spare:
+            tree.end_all()
+            self.spare.close()
+            self.spare = None
+
+    def _ruleset(self, launch: Launch) -> int | None:
         """Rules are bound to folders, not to names, so a replaced folder needs new ones."""
+        if not (policy := launch.policy):
+            return None
         # Looking up every system folder would be a twentieth of an evaluation.
-        inodes = [_inode(path) for path in (*(() if is_brief else policy.read), *policy.write)]
+        inodes = [_inode(path) for path in (*(() if launch.entry else policy.read), *policy.write)]
         built_for, ruleset = self.rulesets.get(policy, (None, None))
         if ruleset is None or built_for != inodes:
+            self._drop_spare()
             if ruleset is not None:
                 os.close(ruleset)
             self.rulesets[policy] = inodes, (ruleset := landlock.build(policy))

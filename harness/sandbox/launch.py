@@ -36,6 +36,7 @@ class Launch:
     caps: Caps = field(default_factory=Caps)
     argv: tuple[str, ...] = ()
     entry: str = ""  # In place of argv, a warm module whose `main` gets the passed descriptor.
+    recurs: bool = False  # The same entry will be wanted again, so its next process is made ready.
     stdin: bytes = b""
     terminal: bool = False  # The passed descriptor is a terminal, for all three streams.
     keep_bytes: int = 16_384  # Of each stream; the middle is cut.
