@@ -24,6 +24,7 @@ def distil(state: State, skills: Skills, told: Collection[int] = ()) -> str:
     )
     gains = (each for each in lessons.steps[:_STEPS_READ] if each[0] < 0)
     losses = (each for each in lessons.steps[: -_STEPS_READ - 1 : -1] if each[0] > 0)
+    winning = best.summary if best and best.number not in told else ""
     return skills.render(
         "notes",
         gains=_steps(state, gains, told, _GAINS),
@@ -33,7 +34,7 @@ def distil(state: State, skills: Skills, told: Collection[int] = ()) -> str:
             for count, cause in lessons.causes[:_FAILURES]
         ],
         strategies=strategies[:_STRATEGIES],
-        best=best and best.number not in told and one_line(best.summary, _LESSON_CHARACTERS),
+        best=one_line(_LESSON.sub(r"\1", winning), _LESSON_CHARACTERS),
         inherited=shorten(state.settings.notes, _INHERITED_CHARACTERS),
     ).strip()
 

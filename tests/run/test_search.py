@@ -168,6 +168,7 @@ def test_lessons_reach_the_next_run_and_the_next_problem(harness, toy):
     pupil = harness.json("start", toy, *short)["run"]
 
     assert skill["path"] == str(harness.cwd / "skills/lessons-of-toy-1.md")
+    assert "so far: I counted. go up by" in skill["text"]
     for run in (heir, pupil):
         assert "Better by 2: go up by 2" in harness.json("show", run, 1)["prompt"]
     (harness.cwd / skill["path"]).write_text("My own words.")
