@@ -17,8 +17,8 @@ from harness.run.jobs import Result
 from harness.run.worker import Worker
 from harness.sandbox import canary
 from harness.sandbox.owner import Sandbox
+from harness.store.catalogue import places_of_runs
 from harness.store.disk import Disk
-from harness.store.runs import home
 
 SLOT_PREFIX = "slot-"
 
@@ -59,7 +59,8 @@ def proven_sandbox(
     cwd: Path = Path(),
     deny: Iterable[Path] = (),
 ) -> Iterator[Sandbox]:
-    private = [home(), *private_paths(source, problem.manifest, cwd), *token_files(), *deny]
+    hidden = private_paths(source, problem.manifest, cwd)
+    private = [*places_of_runs(), *hidden, *token_files(), *deny]
     with closing(Sandbox(enabled, deny=private, provisions=provide(problem, source))) as sandbox:
         canary.prove(sandbox)
         yield sandbox

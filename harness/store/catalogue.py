@@ -17,6 +17,12 @@ def home() -> Path:
     return Path(os.environ.get("HARNESS_HOME") or ".harness").expanduser().resolve()
 
 
+def places_of_runs() -> list[Path]:
+    """The home, and whatever in it may lead to another disk."""
+    runs = home() / "runs"
+    return [home(), runs, *filter(Path.is_symlink, runs.glob("*"))]
+
+
 def make_home() -> None:
     (home() / "runs").mkdir(parents=True, exist_ok=True, mode=0o700)
     if not (ignore_file := home() / "runs/.gitignore").exists():

@@ -29,7 +29,8 @@ _NAME = re.compile(r"\w[\w.-]{0,99}")
 class StoredRun:
     def __init__(self, name: str, journal: Journal, folder: Path) -> None:
         self.name, self.journal, self.folder = name, journal, folder
-        self.repo_path, self.scratches = folder / "repo", folder / "scratch"
+        real = folder.resolve()  # What a session leaves is never read through a link.
+        self.repo_path, self.scratches = real / "repo", real / "scratch"
         self.state = State()
         self._replaying = threading.Lock()
         self._unpack = lru_cache(maxsize=256)(lambda key: unpack(key, journal.blob))

@@ -1,6 +1,9 @@
+import json
 import shutil
 import sqlite3
 from contextlib import closing
+
+import pytest
 
 COUNTING = "answer(attempt + 1)"
 
@@ -108,3 +111,25 @@ def test_an_attempt_that_never_ran_does_not_pass_for_the_seed(harness, toy):
     ]:
         refused = harness(*command)
         assert refused.returncode == 2 and "from 0 to 2." in refused.stderr, command
+
+
+@pytest.mark.parametrize("linked", [".harness/runs", ".harness/runs/toy-1"])
+def test_runs_go_on_behind_a_link_and_stay_out_of_reach(harness, toy, linked):
+    # Agents may read the folder above the link's target.
+    (disk := harness.home / "disk").mkdir()
+    (disk / "open").touch()
+    agent = toy.agent(f"""
+        def can_read(path):
+            try:
+                return bool(open(path, "rb"))
+            except OSError:
+                return False
+        journals = ("{disk}/moved/journal.db", "{disk}/moved/toy-1/journal.db")
+        answer(2 + can_read("{disk}/open") + 10 * any(map(can_read, journals)))
+    """)
+    config = {"shell": agent.removeprefix("shell:"), "read": [str(disk)]}
+    options = ("--agent", "reader", "--set", f"agents.reader={json.dumps(config)}")
+    harness.json("start", toy, *options, "--population", 1, "--generations", 0)
+    (harness.cwd / linked).symlink_to(shutil.move(harness.cwd / linked, disk / "moved"))
+
+    assert harness.json("resume", "--generations", 1)["best"]["score"] == 3
