@@ -38,7 +38,8 @@ class Planner:
             each for each in self.skills.strategies if each not in state.strategy_uses
         )
         planner, generation = None, staffed[0].generation
-        if state.manifest.search.planner and generation > max(1, state.generation):
+        is_heard = any(each.agent != "tuner" for each in staffed)  # It reads no prompt.
+        if state.manifest.search.planner and is_heard and generation > max(1, state.generation):
             planner = briefer.brief_planner(briefed, blobs)
         return Planned(briefed, plan.pruned, new_strategies, planner), blobs
 

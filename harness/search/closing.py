@@ -16,7 +16,7 @@ def phase(state: State, generation: int) -> Phase:
     search = state.manifest.search
     if generation == 1 or not search.polish:
         return "breed"
-    left = min(_generations_left(state, generation), default=inf)
+    left = generations_left(state, generation)
     if left <= search.polish:
         # A budget that was raised since the polish goes to the search.
         goes_on = _follows_polish(state, generation) and not _polish_is_free(state)
@@ -34,8 +34,12 @@ def room(state: State, phase: Phase) -> int:
     return max(1, min(limits))
 
 
-def _generations_left(state: State, generation: int) -> Iterator[int]:
-    """By each cap, with this generation counted."""
+def generations_left(state: State, generation: int) -> float:
+    """With this one counted."""
+    return min(_left_by_each_cap(state, generation), default=inf)
+
+
+def _left_by_each_cap(state: State, generation: int) -> Iterator[int]:
     caps, search = state.manifest.budget, state.manifest.search
     begun = len(state.generations.get(generation, ()))
     if caps.generations is not None:

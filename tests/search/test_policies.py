@@ -222,3 +222,20 @@ def test_the_pareto_front_is_what_nothing_beats(script):
         p for p in points if not any(q != p and q[0] <= p[0] and q[1] <= p[1] for q in points)
     ]
     assert [(-each.score, each.size) for each in pareto.front(state)] == sorted(unbeaten)
+
+
+@pytest.mark.parametrize(
+    ("generations", "spare"), [(8, ["explore", "explore"]), (4, ["crossover", "improve"])]
+)
+def test_new_approaches_come_early_if_they_have_time_to_grow(generations, spare):
+    run = simulation(lambda number: number, budget={"generations": generations}).run()
+
+    assert operators(run, 2) == ["improve", "improve", *spare]
+    assert not any("explore" in operators(run, each) for each in range(3, generations + 1))
+
+
+def test_no_planner_is_paid_for_a_generation_that_only_the_tuner_works_on():
+    search = {"planner": "scripted", "polisher": "tuner"}
+    run = simulation(lambda number: number, budget={"generations": 2}, search=search).run()
+
+    assert operators(run, 2) == ["polish"] * 4 and not run.state.planners

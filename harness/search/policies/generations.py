@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import count, islice
+from itertools import cycle, islice
 
 from harness.model import SEED
 from harness.search import closing
@@ -11,7 +11,7 @@ from harness.search.selection import is_worth_repair, prune
 from harness.search.state import Attempt, State
 
 WINNERS_SHOWN = 3
-_STALL_GENERATIONS = 2
+_STALL_GENERATIONS, _TIME_TO_GROW = 2, 5
 Move = tuple[str, list[int]]  # An operator and its parents.
 
 
@@ -88,8 +88,11 @@ def _moves(
 
 def _variations(field: Field) -> Iterator[Move]:
     state, numbers = field.state, [each.number for each in field.winners]
-    for turn in count():
-        kind = ("crossover", "fork", "explore")[(turn + state.generation - 1) % 3]
+    # Now or never: a new approach seldom catches up with one that was improved a few times.
+    if numbers and state.generation == 1 and closing.generations_left(state, 2) >= _TIME_TO_GROW:
+        yield from [("explore", [SEED])] * 2
+    kinds = ("crossover", "fork") if state.generation % 2 else ("fork", "crossover")
+    for turn, kind in enumerate(cycle([*kinds, "explore"])):
         parents = numbers[turn // 3 % len(numbers) :] if numbers else []
         if not parents:
             # An earlier run's winner is worth building on, as well as replacing.
