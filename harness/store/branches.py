@@ -1,7 +1,6 @@
 """Keeps the git repository in step with the run: a commit an attempt, a branch a lineage."""
 
 import re
-from itertools import chain
 from pathlib import Path
 
 from filelock import FileLock
@@ -83,11 +82,7 @@ class Branches:
         return {"heads/seed": seed.commit, "heads/best": best}
 
     def _of_lineage(self, lineage: Lineage) -> dict[str, str]:
-        """Its best attempt, else its latest commit, else what it began from."""
-        tip = lineage.best
-        if tip is None:
-            judged = [each for each in lineage.attempts if each.first]
-            tip = next(chain((each for each in reversed(judged) if each.commit), judged), None)
+        tip = lineage.tip
         return {f"heads/lineage/{lineage.name}": self.state.base(tip.number)} if tip else {}
 
 

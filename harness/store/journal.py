@@ -87,15 +87,16 @@ class Journal:
     def new_events(self) -> Iterator[tuple[Event, float]]:
         """Those that this object has neither given nor appended yet, each with its time."""
         query = """SELECT number, at, kind, body FROM harness_events
-            WHERE run = ? AND number > ? ORDER BY number"""
-        for number, at, kind, body in self._query(query, self.count):
-            try:
-                event = _codec(kind).validator.validate_json(body)
-            except (KeyError, ValidationError):
-                cause = f"this harness cannot read event {number} ({kind})"
-                raise UserError(self.run, cause, "Use the version that wrote it") from None
-            self.count = number
-            yield event, at
+            WHERE run = ? AND number > ? ORDER BY number LIMIT 1000"""
+        while rows := self._query(query, self.count):
+            for number, at, kind, body in rows:
+                try:
+                    event = _codec(kind).validator.validate_json(body)
+                except (KeyError, ValidationError):
+                    cause = f"this harness cannot read event {number} ({kind})"
+                    raise UserError(self.run, cause, "Use the version that wrote it") from None
+                self.count = number
+                yield event, at
 
     def post(self, request: Steered) -> None:
         """Leaves it in the inbox, since only the driver may append."""

@@ -10,6 +10,7 @@ from harness.folder import remove
 from harness.model import digest
 
 _PACKED_LINE = re.compile(r"^([0-9a-f]{40}) refs/(.+)$", re.MULTILINE)
+_MOST_LOOSE = 2000  # Each takes a block of the disk.
 
 
 class Refs:
@@ -23,6 +24,8 @@ class Refs:
         if self._written.get(name) != commit:
             self._replace(f"refs/{name}", f"{commit}\n")
             self._written[name] = commit
+            if len(self._written) >= _MOST_LOOSE:
+                self.pack()
 
     def read(self) -> dict[str, str]:
         return self._read_packed() | self._read_loose()
