@@ -5,16 +5,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from types import UnionType
-from typing import Annotated, Any, Union, get_args, get_origin
+from typing import Any
 
 from pydantic import ValidationError
 
-from harness.errors import UserError, suggestion
+from harness.errors import UserError
 from harness.manifest import Manifest
+from harness.problem.keys import Location, keys_at, kinds_at, nearest_key
 from harness.problem.plain_yaml import load_yaml, written_at
-
-Location = tuple[Any, ...]
 
 
 def parse_manifest(text: bytes, place: Path, overrides: Sequence[str] = ()) -> Manifest:
@@ -50,7 +48,7 @@ class _Source:
 
     def tidy(self, value: Any, location: Location) -> Any:
         """A copy in which our keys are in lower case, and those left blank are gone."""
-        kinds = _kinds_at(location)
+        kinds = kinds_at(location)
         if isinstance(value, bool) and {int, float} & kinds and bool not in kinds:
             off = ", or null for none" if type(None) in kinds else ""
             raise self._error(location, "cannot be yes or no", f"Give a number{off}")
@@ -58,7 +56,7 @@ class _Source:
             return [self.tidy(item, (*location, index)) for index, item in enumerate(value)]
         if not isinstance(value, dict):
             return value
-        known, tidied = _keys_at(location), {}
+        known, tidied = keys_at(location), {}
         for key, item in value.items():
             key = str(key).lower() if str(key).lower() in known else key
             if key in tidied:
@@ -92,14 +90,14 @@ class _Source:
             if depth < len(location):
                 data = data[index]
         self.overridden.append(location)
-        data[index] = self.tidy(_value(text, _kinds_at(location), f"--set {key}"), location)
+        data[index] = self.tidy(_value(text, kinds_at(location), f"--set {key}"), location)
 
     def explain(self, error: ValidationError) -> UserError:
         # A misspelled key also makes a required one missing, and is the real cause.
         first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
         location = first["loc"]
         if first["type"] == "extra_forbidden":
-            return self._error(location, "is not a known key", _nearest_key(location))
+            return self._error(location, "is not a known key", nearest_key(location))
         if first["type"] == "missing":
             is_direction = location == ("objective", "direction")
             remedy = "Set it to maximize or minimize" if is_direction else "Add it"
@@ -107,7 +105,7 @@ class _Source:
         remedies = {
             "string_type": "It should be text: put it in quotes",
             "tuple_type": "It should be a list, such as [a, b]",
-            "model_type": f"It should hold keys, among: {', '.join(_keys_at(location))}",
+            "model_type": f"It should hold keys, among: {', '.join(keys_at(location))}",
         }
         said = (
             first["msg"].replace("Input should", "It should").replace("Value error,", "Note that")
@@ -142,37 +140,3 @@ def _value(text: str, kinds: set[Any], place: str) -> Any:
         return text
     is_yaml = word[0] in "[{'\"" or re.fullmatch(r"[-+]?\.?\w[\w.+-]*|~", word)
     return load_yaml(word, place) if is_yaml else text
-
-
-def _alternatives(annotation: Any) -> list[Any]:
-    if get_origin(annotation) is Annotated:
-        return _alternatives(get_args(annotation)[0])
-    if get_origin(annotation) in (Union, UnionType):
-        return [each for member in get_args(annotation) for each in _alternatives(member)]
-    return [annotation]
-
-
-def _kinds_at(location: Location) -> set[Any]:
-    """The types that the manifest allows there. None, for a key that it does not have."""
-    kinds: list[Any] = [Manifest]
-    for part in location:
-        inner = []
-        for kind in kinds:
-            if part in getattr(kind, "model_fields", ()):
-                inner.append(kind.model_fields[part].annotation)
-            elif get_origin(kind) in (dict, tuple):
-                inner.append(get_args(kind)[get_origin(kind) is dict])
-        kinds = [each for annotation in inner for each in _alternatives(annotation)]
-    return set(kinds)
-
-
-def _keys_at(location: Location) -> list[str]:
-    return [key for kind in _kinds_at(location) for key in getattr(kind, "model_fields", ())]
-
-
-def _nearest_key(location: Location) -> str:
-    word, beside = str(location[-1]).lower(), _keys_at(location[:-1])
-    homes = [section for section in _keys_at(()) if word in _keys_at((section,))]
-    if word not in beside and homes:  # As when its indentation was lost.
-        return f"Put it under {' or '.join(homes)}"
-    return suggestion(word, beside)

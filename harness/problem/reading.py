@@ -1,45 +1,23 @@
-"""Finds a problem's folder and reads it into memory."""
+"""Reads a problem's folder into memory."""
 
 import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from harness.errors import UserError, suggestion
+from harness.errors import UserError
 from harness.manifest import Manifest
 from harness.model import File
 from harness.problem.checkout import user_git
 from harness.problem.contents import MANIFEST, STATEMENT, Problem, seed_folder
 from harness.problem.edits import EditRules
+from harness.problem.finding import BUNDLED
 from harness.problem.needs import refuse_if_missing
 from harness.problem.parsing import parse_manifest
 from harness.problem.plain_yaml import MAX_BYTES
 from harness.problem.trees import read_tree
 
-_PACKAGE = Path(__file__).resolve().parent.parent
-# A wheel holds skills/ and problems/ inside the package; a checkout, beside it.
-BUNDLED = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parent
 _OWN_NAMES = (MANIFEST, STATEMENT, "hidden", "skills", "agents", "baselines")
-
-
-def bundled_problems() -> dict[str, Path]:
-    return {
-        path.parent.name: path.parent for path in sorted(BUNDLED.glob(f"problems/*/{MANIFEST}"))
-    }
-
-
-def find_problem(name: str | Path) -> Path:
-    path = Path(name)
-    if path.name == MANIFEST and path.is_file():
-        return path.resolve().parent
-    bundled = bundled_problems() if str(path.parent) in (".", "problems") else {}
-    if (path / MANIFEST).is_file() or (path.is_dir() and path.name not in bundled):
-        return path.resolve()
-    if path.name in bundled:
-        return bundled[path.name]
-    nearby = (each.parent.name for each in path.parent.glob(f"*/{MANIFEST}"))
-    remedy = suggestion(path.name, [*nearby, *bundled_problems()])
-    raise UserError(path, "there is no such folder or bundled problem", remedy)
 
 
 def read_problem(folder: Path, overrides: Sequence[str] = (), cwd: Path = Path()) -> Problem:
