@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
-from jinja2 import StrictUndefined, Template, TemplateError
+from jinja2 import StrictUndefined, Template
 from jinja2.sandbox import SandboxedEnvironment
 
 from harness.errors import UserError
@@ -15,6 +15,7 @@ from harness.problem import BUNDLED
 from harness.problem.plain_yaml import load_yaml
 
 Role = Literal["directive", "strategy", "operator"]
+Origin = Literal["bundled", "project", "problem"]
 _ROLES: dict[str, Role] = {
     "": "directive",
     "directives": "directive",
@@ -42,7 +43,7 @@ class Skill:
     description: str
     text: str
     path: Path
-    origin: Literal["bundled", "project", "problem"]
+    origin: Origin
     shipped: bool  # Its front matter says that it came with harness.
 
 
@@ -70,7 +71,7 @@ class Skills:
         skill = self.operator(name)
         try:
             return _template(skill.text).render(values).strip() + "\n"
-        except TemplateError as error:
+        except Exception as error:  # An expression can raise anything.
             raise UserError(skill.path, f"the template fails: {error}", "Correct it") from None
 
 
@@ -110,21 +111,14 @@ def _find(root: Path) -> Iterator[tuple[Path, Role]]:
             if folder == root and path.name.lower() in _ROLES and path.is_dir():
                 folders.append((path, _ROLES[path.name.lower()]))
             elif path.is_dir():
-                yield from (
-                    (each, role) for each in path.iterdir() if each.name.lower() == "skill.md"
-                )
+                named = (each for each in path.iterdir() if each.name.lower() == "skill.md")
+                yield from ((each, role) for each in named if each.is_file())
             elif path.suffix.lower() in (".md", ".markdown") and path.is_file():
                 yield path, role
 
 
 @lru_cache(maxsize=1024)
-def _read(
-    path: Path,
-    role: Role,
-    origin: Literal["bundled", "project", "problem"],
-    changed: int,
-    size: int,
-) -> Skill:
+def _read(path: Path, role: Role, origin: Origin, changed: int, size: int) -> Skill:
     if size > _MAX_BYTES:
         raise UserError(path, "the skill is larger than 100 kB", "Shorten it: it goes into prompts")
     try:

@@ -51,3 +51,11 @@ def test_an_empty_strategy_gets_no_lineage(tmp_path):
     (tmp_path / "skills/strategies").mkdir(parents=True)
     (tmp_path / "skills/strategies/later.md").write_text("\n")
     assert "later" not in read_skills(tmp_path, tmp_path).strategies
+
+
+@pytest.mark.parametrize("text", ["{% if %}", "{{ statment }}", "{{ 'a' + 1 }}", "{{ 1 / 0 }}"])
+def test_a_template_that_fails_is_named(tmp_path, text):
+    (tmp_path / "skills/operators").mkdir(parents=True)
+    (tmp_path / "skills/operators/briefing.md").write_text(text)
+    with pytest.raises(UserError, match="briefing.md: the template fails"):
+        read_skills(tmp_path, tmp_path).render("briefing")
