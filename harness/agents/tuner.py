@@ -11,7 +11,7 @@ from math import exp, inf
 from harness.agents.session import Outcome, Session
 from harness.agents.tuner_search import Values, minimize
 from harness.errors import Interrupted
-from harness.model import Changes, Report, Spend, overlay
+from harness.model import Changes, Report, Spend, Verdict, overlay
 from harness.problem import constants
 from harness.problem.constants import Constant
 
@@ -48,8 +48,9 @@ class Tuner:
             return Outcome(Report(spend=_FREE), "", brief.parent, 0, interrupted=True)
         best = min(trials.costs, key=trials.costs.__getitem__, default=trials.origin)
         report = Report(trials.summary(best), spend=_FREE)
+        verdict = Verdict("unchanged", reason=report.summary) if best == trials.origin else None
         seconds = time.monotonic() - began
-        return Outcome(report, "\n".join(trials.log), trials.program(best), seconds)
+        return Outcome(report, "\n".join(trials.log), trials.program(best), seconds, verdict)
 
     def recover(self, session: Session) -> Outcome | None:
         return None
@@ -97,13 +98,10 @@ class _Trials:
         for constant, value in zip(self.constants, values):
             if value != constant.value:
                 by_path[constant.path][constant] = value
-        edits = [
-            (
-                path,
-                (file := self._files[path])._replace(content=constants.rewrite(file.content, new)),
-            )
-            for path, new in by_path.items()
-        ]
+        edits = []
+        for path, new in by_path.items():
+            file = self._files[path]
+            edits.append((path, file._replace(content=constants.rewrite(file.content, new))))
         return self._session.desk.rules.apply(self._session.brief.parent, edits)
 
     def summary(self, best: Values) -> str:

@@ -38,7 +38,7 @@ def test_it_says_so_when_there_is_nothing_to_tune(harness, toy):
 
     harness.json("start", toy, "--agent", "tuner", *SHORT)
 
-    assert all("no numeric constant" in each["summary"] for each in harness.json("attempts"))
+    assert "no numeric constant" in harness("attempts").stdout
 
 
 def test_it_ends_at_the_sessions_time_limit_and_on_ctrl_c(harness, toy):
