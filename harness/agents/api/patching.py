@@ -9,6 +9,7 @@ from harness.agents.api import python
 from harness.agents.api.reading import Edit
 from harness.problem.edits import EditRules
 from harness.problem.regions import RegionError, Span, marked_spans
+from harness.problem.syntax import is_python
 
 _MARKER_LINE = re.compile(r"^.*EVOLVE-BLOCK-(?:START|END).*\n", re.M | re.I)
 _WORD = re.compile(r"\w+")
@@ -40,8 +41,7 @@ class Patcher:
             path: text for path, text in self.texts.items() if text != self._before.get(path)
         }
         for path, text in changed.items():
-            is_python = path.endswith(".py")
-            if is_python and (error := python.syntax_error(text)):
+            if is_python(path) and (error := python.syntax_error(text)):
                 raise Misfit(f"{path} does not parse: {error}")
         return changed
 
@@ -102,14 +102,14 @@ class Patcher:
             return
         if path not in self.texts or not (count := len(self._spans(path))):
             raise Misfit(f"{path} may not be changed")
-        if path.endswith(".py"):
+        if is_python(path):
             codes = python.without_examples(codes)
         regions = [region for code in codes for region in _regions(code)]
         if count > 1 and len(regions) == count:
             for index, code in enumerate(regions):
                 self._fill(path, self._spans(path)[index], code)
             return
-        if count == 1 and not path.endswith(".py"):
+        if count == 1 and not is_python(path):
             regions = [max(reversed(regions), key=len)]
         for code in regions:
             self._fill(path, self._likeliest_span(path, code), code)
@@ -120,10 +120,8 @@ class Patcher:
             return next(iter(olds))
         fits = {span: (python.claim(code, old), _likeness(code, old)) for span, old in olds.items()}
         best = max(fits, key=fits.__getitem__)
-        is_python = path.endswith(".py")
-        is_whole_file = not is_python and _likeness(code, self.texts[path]) > max(
-            0.5, fits[best][1]
-        )
+        as_a_whole = 0 if is_python(path) else _likeness(code, self.texts[path])
+        is_whole_file = as_a_whole > max(0.5, fits[best][1])
         if is_whole_file or sum(claim > 0 for claim, _ in fits.values()) > 1:
             raise Misfit(f"{path} has {len(olds)} regions, so each needs a code block of its own")
         return best
@@ -132,7 +130,7 @@ class Patcher:
         text = self.texts[path]
         head, old, tail = text[: span.start], text[span.start : span.end], text[span.end :]
         code = _without_surroundings(code, head, tail)
-        if path.endswith(".py"):
+        if is_python(path):
             others = [each for name, each in self.texts.items() if name != path]
             code = python.fit(code, head, old, tail, [self.evaluator, *others])
         self.texts[path] = head + code + tail

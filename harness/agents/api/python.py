@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from textwrap import dedent, indent
 
+from harness.problem.syntax import python_tree
+
 _FILE = "<model>"
 _WORD = re.compile(r"[^\W\d]\w*")
 _BINDING = re.compile(
@@ -82,10 +84,10 @@ def _completed(new: str, old: str, users: list[str]) -> str:
     """Adds the imports and definitions of `old` that are left out of `new` but still used."""
     if _bindings(old) <= _bindings(new):
         return new
-    try:
-        before, after = ast.parse(old, _FILE).body, ast.parse(new, _FILE).body
-    except SyntaxError:  # The region is only a part of a statement.
+    old_tree, new_tree = python_tree(old), python_tree(new)
+    if not (old_tree and new_tree):  # The region is only a part of a statement.
         return new
+    before, after = old_tree.body, new_tree.body
     bound = {name for each in after for name in _bound(each)}
     used = _used(after) | {word for text in users for word in _WORD.findall(text)}
     kept: list[ast.stmt] = []
