@@ -62,7 +62,11 @@ class ForeignTask:
         defined = {node.name for node in body if isinstance(node, ast.FunctionDef)}
         names = [name for name in (f"evaluate_stage{n}" for n in (1, 2, 3)) if name in defined]
         thresholds = self.setting("evaluator", "cascade_thresholds", [0.5, 0.75])
-        return list(zip(names[:-1], thresholds))
+        try:
+            return list(zip(names[:-1], map(float, thresholds)))  # YAML reads 1e-3 as text.
+        except (TypeError, ValueError):
+            cause = f"evaluator.cascade_thresholds cannot be {thresholds!r:.80}"
+            raise UserError(str(self.config_name), cause, "Give a list of numbers") from None
 
     @property
     def obstacle(self) -> str | None:
@@ -135,7 +139,7 @@ def read_task(folder: Path, config: Path | None) -> ForeignTask:
 def _read_config(path: Path) -> dict[str, Any]:
     try:
         keys = yaml.safe_load(path.read_bytes())  # As leniently as those tools read it.
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, ValueError) as error:
         cause = f"it is not YAML ({' '.join(str(error).split())})"
         raise UserError(path, cause, "Mend it, or name another with --config") from None
     return keys if isinstance(keys, dict) else {}

@@ -86,9 +86,8 @@ def _requirements(task: ForeignTask, required: Sequence[str]) -> list[str]:
     if not (missing := task.missing_modules) and not required:
         return []
     listed = [f"hidden/{TASK_FOLDER}/requirements.txt"] if "requirements.txt" in task.files else []
-    if (unknown := [name for name in missing if name not in _PACKAGES]) and not (
-        listed or required
-    ):
+    unknown = [name for name in missing if name not in _PACKAGES]
+    if unknown and not (listed or required):
         cause = f"it imports {', '.join(unknown)}, and has no requirements.txt"
         raise UserError(task.folder, cause, "Name each package with --require")
     tools = [_PACKAGES[name] for name in missing if name in _PACKAGES]

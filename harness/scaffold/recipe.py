@@ -5,8 +5,10 @@ import os
 import re
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from symtable import symtable
 
 from harness.errors import UserError, suggestion
 from harness.problem.checkout import repository_of
@@ -134,20 +136,13 @@ def checked_target(source: str) -> tuple[Path, str | None]:
     path, name = split_target(source)
     if not path.exists():
         raise UserError(path, "there is no such file or folder", "Check the path")
-    if name is not None:
-        try:
-            body = ast.parse(path.read_bytes()).body if path.suffix == ".py" else None
-        except SyntaxError:
-            return path, name  # It may be for a newer Python. Scoring the seed will tell.
-        if body is None:
-            raise UserError(path, "it is not a Python file", "Give --test and --benchmark instead")
-        known = {
-            each.name if isinstance(each, ast.FunctionDef | ast.ClassDef) else each.id
-            for statement in body
-            for each in ast.walk(statement)
-            if isinstance(each, ast.FunctionDef | ast.ClassDef)
-            or (isinstance(statement, ast.Assign) and isinstance(each, ast.Name))
-        }
+    if name is None:
+        return path, None
+    if path.suffix != ".py":
+        raise UserError(path, "it is not a Python file", "Give --test and --benchmark instead")
+    with suppress(SyntaxError, ValueError):  # It may be for a newer Python. Its trial will tell.
+        symbols = symtable(path.read_text("utf-8-sig"), path.name, "exec").get_symbols()
+        known = [each.get_name() for each in symbols if each.is_assigned()]
         if name.partition(".")[0] not in known:
             raise UserError(path, f"it defines no {name}", suggestion(name, known))
     return path, name

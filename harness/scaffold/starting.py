@@ -85,9 +85,8 @@ def init(recipe: Recipe, folder: Path, tried: bool, confined: bool) -> tuple[Dra
         draft = _draft(_example(recipe.template, folder) if is_example else recipe, folder)
         if not is_example:
             render(folder, STATEMENT, STATEMENT, **vars(draft))
-        if (
-            draft.recipe.kind == "heuristic"
-        ):  # Seeds derive from hidden data, so none can be foreseen.
+        if draft.recipe.kind == "heuristic":
+            # Seeds derive from hidden data, so none can be foreseen.
             write_files(folder, {"hidden/salt.txt": File(f"{secrets.token_hex()}\n".encode())})
         seed = _try(draft, confined) if tried else None
         draft.seconds = max(60, 10 * math.ceil(seed.seconds / 2)) if seed else 300

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -32,14 +32,18 @@ _TEMPLATES.filters["quoted"] = lambda value: json.dumps(value, ensure_ascii=Fals
 @contextmanager
 def new_problem(folder: Path) -> Iterator[None]:
     """Leaves nothing behind unless all goes well."""
-    if (existed := folder.exists()) and (not folder.is_dir() or any(folder.iterdir())):
+    made = [each for each in (folder, *folder.parents) if not each.exists()]
+    if not made and (not folder.is_dir() or any(folder.iterdir())):
         raise UserError(folder, "it exists already", "Remove it, or choose another place with --to")
     folder.mkdir(parents=True, exist_ok=True)
     try:
         yield
     except BaseException:
-        for path in list(folder.iterdir()) if existed else [folder]:
+        for path in list(folder.iterdir()):
             remove(path)
+        with suppress(OSError):
+            for path in made:
+                path.rmdir()
         raise
 
 

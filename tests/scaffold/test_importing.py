@@ -16,6 +16,7 @@ def solve(items=()): return 2
 # EVOLVE-BLOCK-END
 if __name__ == "__main__": print(solve() + int(input()))
 """
+WORKING = {"evaluator_py": "def evaluate(path): return {'a': 1}", "initial_program_py": ""}
 LOADING = """\
 import importlib.util, subprocess, sys, time
 def load(path):
@@ -137,7 +138,7 @@ def test_the_mean_ranks_without_a_combined_score_and_stages_only_screen(harness,
         "return {'a': load(path).solve(), 'b': 4, 'length': 99, 'flag': True}",
         config_yaml="""
             database: {feature_dimensions: [length]}
-            evaluator: {cascade_thresholds: [1, 50], timeout: 7}
+            evaluator: {cascade_thresholds: [1e-3, 50], timeout: 7}
         """,
     )
     with open(harness.cwd / "my_task/evaluator.py", "a") as file:
@@ -177,6 +178,8 @@ def test_a_shinka_task_keeps_its_private_metrics(harness, task, scored):
         ({"evaluator_py": ""}, "0 files named"),
         ({"evaluator_py": "import not_here", "initial_program_py": ""}, "it imports not_here"),
         ({"evaluator_py": "1 / 0", "initial_program_py": ""}, "ZeroDivisionError"),
+        (WORKING | {"config_yaml": "evaluator: {cascade_thresholds: 1}"}, "a list of numbers"),
+        (WORKING | {"config_yaml": "day: 2020-13-45"}, "config.yaml: it is not YAML"),
     ],
 )
 def test_a_broken_task_is_refused(harness, task, files, message):

@@ -151,6 +151,8 @@ def test_a_c_project_is_built_and_scored_by_its_figure(harness):
         ("shop/route.py:plan --score shop/route.py:length", "never guessed"),
         ("--benchmark true", "Add --test"),
         ("--test true --benchmark 'python -m timeit 1'", "repeats for a set time"),
+        ("shop/stock.py:items --input rng", "it defines no items"),
+        ("--benchmark true --to problem/of/mine", "Add --test"),
         ("--template speedup --to shop", "exists already"),
     ],
 )
@@ -158,6 +160,12 @@ def test_init_refuses_what_would_not_work_and_writes_nothing(harness, project, g
     done = harness("init", *shlex.split(words))
     assert done.returncode == 2 and message in done.stderr
     assert git(project, "status", "--porcelain") == "" and not (project / "problem").exists()
+
+
+def test_a_function_may_be_bound_by_an_annotated_assignment(harness, project):
+    (project / "order.py").write_text("from typing import Any\norder: Any = sorted\n")
+    made = harness.json("init", "order.py:order", "--input", "[rng.random()]", "--untried")
+    assert made["editable"] == ["order.py"]
 
 
 def test_a_home_folder_is_never_a_seed(harness):
