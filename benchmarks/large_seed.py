@@ -1,26 +1,48 @@
-"""CPU seconds of each command on a repository of many files. The argument is how many."""
+"""What an attempt, and each command, costs in a repository of many files.
 
-import resource
+Usage: python -m benchmarks.large_seed [FILES]
+"""
+
 import subprocess
 import sys
-import tempfile
+import time
+from collections.abc import Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-HARNESS = [sys.executable, "-m", "harness"]
-AGENT = "shell:echo 'def solve(): return 2' > solution.py"
-STEPS = [
-    ["init", "solution.py:solve", "--score", "scoring.py:score", "--direction", "maximize"],
-    ["start", "problem", "--agent", AGENT, "--generations", "1", "--population", "1"],
-    ["export"],
-    ["apply"],
-]
+from benchmarks.common import HARNESS, clean_environment
+
+INIT = ["init", "solution.py:solve", "--score", "scoring.py:score", "--direction", "maximize"]
+AGENT = 'shell:echo "def solve(): return $(date +%N | tr 0 1)" > solution.py'
+START = ["start", "problem", "--agent", AGENT, "--jobs", "1", "--set", "search.polish=0"]
+POPULATION = 4
+
+
+def large_seed(home: Path, files: int = 20_000, attempts: int = 200) -> None:
+    make_repository(folder := home / "repository", files)
+
+    def timed(*arguments: str) -> float:
+        return seconds([HARNESS, *arguments], folder, home)
+
+    print(f"{files} files: {timed(*INIT):.1f} s for init")
+    start = [*START, "--population", str(POPULATION), "--generations"]
+    short = timed(*start, "2")
+    print(f"{files} files: {short:.1f} s for a run of {2 * POPULATION} attempts")
+    status = quickest(["git", "status"], folder)
+    each = (timed(*start, str(2 + attempts // POPULATION)) - short) / attempts
+    print(
+        f"{files} files: {1000 * each:.0f} ms an attempt, "
+        f"{each / status:.1f} times git status ({1000 * status:.0f} ms)"
+    )
+    for command in ("export", "apply"):
+        print(f"{files} files: {timed(command):.1f} s for {command}")
 
 
 def make_repository(root: Path, files: int) -> None:
     for number in range(files):
         path = root / f"part{number // 100}/file{number}.txt"
-        path.parent.mkdir(exist_ok=True)
-        path.write_text(f"line {number}\n" * 100)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"{number}\n" * 50)
     (root / "solution.py").write_text("def solve(): return 1\n")
     (root / "scoring.py").write_text("def score(answer): return answer\n")
     git = ["git", "-c", "user.name=a", "-c", "user.email=a@localhost", "-c", "gc.auto=0"]
@@ -28,19 +50,17 @@ def make_repository(root: Path, files: int) -> None:
         subprocess.run([*git, *words], cwd=root, check=True)
 
 
-def cpu_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
+def quickest(command: Sequence[str | Path], folder: Path) -> float:
+    return min(seconds(command, folder, home=folder) for _ in range(3))
 
 
-def main(files: int) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        make_repository(Path(folder), files)
-        for step in STEPS:
-            before = cpu_seconds()
-            subprocess.run([*HARNESS, *step], cwd=folder, check=True, capture_output=True)
-            print(f"{step[0]:<8}{cpu_seconds() - before:6.1f} s", flush=True)
+def seconds(command: Sequence[str | Path], folder: Path, home: Path) -> float:
+    variables = clean_environment(home) | {"OPENAI_BASE_URL": "http://127.0.0.1:9"}
+    began = time.monotonic()
+    subprocess.run(command, cwd=folder, env=variables, capture_output=True, check=True)
+    return time.monotonic() - began
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 20_000)
+    with TemporaryDirectory() as name:
+        large_seed(Path(name), *map(int, sys.argv[1:]))

@@ -3,13 +3,12 @@
 Usage: python -m benchmarks.scale [ATTEMPTS]
 """
 
-import subprocess
 import sys
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.common import clean_environment, harness, write_problem
+from benchmarks.common import write_problem
+from benchmarks.large_seed import large_seed, quickest
 from benchmarks.metering import MeteredModel
 from benchmarks.throughput import OUR_TRIVIAL, TRIVIAL, our_command
 
@@ -37,34 +36,6 @@ def commands(folder: Path) -> None:
     for command in COMMANDS.split(","):
         seconds = quickest([Path(sys.executable).with_name("harness"), *command.split()], folder)
         print(f"{command.strip()}: {seconds:.3f} s, {seconds / floor:.1f} times")
-
-
-def large_seed(folder: Path, files: int = 20_000, attempts: int = 40) -> None:
-    many = {f"seed/part{each // 100}/file{each}.txt": f"{each}\n" * 50 for each in range(files)}
-    problem = write_problem(folder, FILES | many)
-    for arguments in ("init -q", "add .", "-c user.name=a -c user.email=a@b commit -qm seed"):
-        subprocess.run(["git", *arguments.split()], cwd=problem / "seed", check=True)
-    status = quickest(["git", "-C", problem / "seed", "status"], folder)
-    agent = 'shell:echo "def solve(n): return $(date +%N | tr 0 1)" > solution.py'
-    options = ["--agent", agent, "--jobs", "1", "--set", "search.polish=0", "--generations"]
-    seconds = []
-    for generations in (2, 2 + attempts // 4):
-        began = time.monotonic()
-        harness(folder, "start", problem, *options, str(generations))
-        seconds.append(time.monotonic() - began)
-    each = (seconds[1] - seconds[0]) / attempts
-    print(f"{files} files: {1000 * each:.0f} ms an attempt, {each / status:.1f} times git status")
-    print(f"{files} files: {seconds[0]:.1f} s for a run of 8 attempts")
-
-
-def quickest(command: list[str | Path] | list[str], folder: Path) -> float:
-    seconds = []
-    variables = clean_environment(folder) | {"OPENAI_BASE_URL": "http://127.0.0.1:9"}
-    for _ in range(3):
-        began = time.monotonic()
-        subprocess.run(command, cwd=folder, env=variables, capture_output=True, check=True)
-        seconds.append(time.monotonic() - began)
-    return min(seconds)
 
 
 if __name__ == "__main__":
