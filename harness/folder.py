@@ -1,18 +1,26 @@
 """A folder that untrusted code writes to: setting its files, and reading them back safely."""
 
+import mmap
 import os
 import shutil
 import stat
+import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from harness.model import File, Files
 
 # Timestamps are coarse: a file this fresh could change again without its status showing it.
 _SETTLED_NS = 50_000_000
+# Reading a file leaves no trace while its access time lies ahead.
+_UNREAD_NS = 86_400 * 10**9
 _MAX_DEPTH = 64
+
+_Stamp = tuple[int, int, tuple[int, ...]]  # Inode, ctime, and what a coarse ctime could miss.
+_UNKNOWN: _Stamp = (0, 0, ())
 
 
 class TooLarge(Exception):
@@ -42,9 +50,27 @@ def write_files(root: Path, files: Files) -> None:
     for folder in sorted({"", *folders_of(files)}) if files else ():
         os.makedirs(f"{root}/{folder}", exist_ok=True)
     for path, file in files.items():
-        with open(f"{root}/{path}", "wb") as target:
-            target.write(file.content)
-            os.fchmod(target.fileno(), 0o755 if file.executable else 0o644)
+        _write(f"{root}/{path}", file)
+
+
+def _write(place: str, file: File) -> None:
+    with open(place, "wb") as target:
+        target.write(file.content)
+        os.fchmod(target.fileno(), 0o755 if file.executable else 0o644)
+
+
+def write_once(root: Path, files: Files) -> None:
+    """Whole or not at all, since the workers of one machine may each ask for it."""
+    if root.exists():
+        return
+    draft = Path(tempfile.mkdtemp(dir=root.parent))
+    write_files(draft, files)
+    try:
+        draft.rename(root)
+    except OSError:
+        remove(draft)
+        if not root.exists():
+            raise
 
 
 def remove(path: Path | str) -> None:
@@ -72,7 +98,7 @@ def folders_of(paths: Iterable[str]) -> set[str]:
     """Every folder on the way to these relative paths."""
     folders: set[str] = set()
     for path in paths:
-        while (path := path.rpartition("/")[0]) and path not in folders:
+        while (path := _parent(path)) and path not in folders:
             folders.add(path)
     return folders
 
@@ -84,117 +110,180 @@ def link(root: Path, links: Mapping[str, Path]) -> None:
             (root / path).symlink_to(target)
 
 
-def _stamp(status: os.stat_result) -> tuple[int, ...]:
-    return status.st_ino, status.st_ctime_ns, status.st_mtime_ns, status.st_mode, status.st_nlink
-
-
-def _is_real(path: str) -> bool:
-    return os.path.realpath(path) == os.path.abspath(path)
-
-
 class Folder:
-    """Remembers what it verified, so that a file that nobody touched costs one `stat`."""
+    """Stamps what it writes, so that a path that nobody touched costs one `stat`."""
 
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
-        self.files: Files = {}
-        self._layout: tuple[Files, set[str]] = {}, set()
         self.links: Mapping[str, Path] = {}  # To shared data, which no file may replace.
-        self._verified: dict[str, tuple[tuple[int, int], File]] = {}
-        self._pristine: dict[str, tuple[int, int, File | None]] = {}  # As `reset` left them.
-        self._stamps: dict[str, tuple[int, ...]] = {}
+        self._files: Files = {}
+        self._folders: set[str] = set()
+        self._stamps: dict[str, _Stamp] = {}  # Of each of those files and folders. The root is "".
+        self._settled_before = 0  # A stamp that is older than this vouches for the contents.
+        self._sealed: set[str] | None = None
         root.mkdir(parents=True, exist_ok=True)
+
+    def expect(self, files: Files) -> set[str]:
+        """Takes these as the files that should be here. Gives the paths that this puts in doubt."""
+        if self.links:
+            shadows = tuple(f"{path}/" for path in self.links)
+            files = {
+                path: file for path, file in files.items() if not f"{path}/".startswith(shadows)
+            }
+        changed = {path for path, _ in files.items() ^ self._files.items()}
+        moved = {path for path in changed if (path in files) != (path in self._files)}
+        if moved or not self._folders:
+            taken = {*files, *self.links}
+            links = [path for path in self.links if taken.isdisjoint(folders_of([path]))]
+            folders = {"", *folders_of([*files, *links])}
+            moved |= folders ^ self._folders
+            changed |= moved | set(map(_parent, moved))
+            self._folders = folders
+        self._files = files
+        doubtful = {path for path in changed if path in files or path in self._folders}
+        for path in changed - doubtful:
+            del self._stamps[path]
+        self._stamps |= dict.fromkeys(sorted(doubtful), _UNKNOWN)
+        return doubtful
 
     def reset(self, files: Files) -> None:
         """Leaves exactly these files. Modes and times go too: they could carry a message."""
-        self.files = files
-        missing, wanted = dict(files), self._known_folders()
-
-        def restore(folder: str) -> bool:
-            if is_wanted := not folder or folder in wanted:
-                os.chmod(f"{self.root}/{folder}", 0o755)
-                os.utime(f"{self.root}/{folder}")
-            return is_wanted
-
-        restore("")
-        for path, entry in self._entries(restore, missing):
-            stamp = _stamp(entry.stat(follow_symlinks=False))
-            if (
-                path in files
-                and self._stamps.setdefault(path, stamp) == stamp
-                and self._is_intact(path, entry)
-            ):
-                del missing[path]
-                if self._verified.get(path) == (stamp[:2], files[path]):
-                    self._pristine[path] = (stamp[0], stamp[1], files[path])
-            else:
-                self._stamps.pop(path, None)
-                remove(entry.path)
-        shadowed = tuple(f"{path}/" for path in self.links)
-        missing = {
-            path: file for path, file in missing.items() if not f"{path}/".startswith(shadowed)
-        }
-        write_files(self.root, missing)
-        self._stamps |= {path: _stamp(os.lstat(f"{self.root}/{path}")) for path in missing}
+        suspects, self._sealed = self._sealed or self._suspects(), None
+        suspects |= self.expect(files) | set(map(_parent, self.links))
+        stale = dict(self._differences(suspects, enter=lambda _: False))
+        for path, status in stale.items():
+            if _is_folder(status) and path in self._folders:
+                os.chmod(self._place(path), 0o755)
+            elif status:
+                (remove if _is_folder(status) else os.unlink)(self._place(path))
+        for path, status in stale.items():
+            if path in self._files:
+                _write(self._place(path), self._files[path])
+            elif path in self._folders and not _is_folder(status):
+                os.mkdir(self._place(path))
+                os.chmod(self._place(path), 0o755)
         link(self.root, self.links)
+        now = time.time_ns()
+        for path in {*stale, *map(_parent, [*stale, *self.links])}:
+            if path in self._stamps:
+                os.utime(self._place(path), ns=(now + _UNREAD_NS, now))
+                self._stamps[path] = _stamp(os.lstat(self._place(path)))
+        if self._trusts_stamps:
+            self._settled_before = now - _SETTLED_NS
+
+    def seal(self) -> None:
+        """Once nothing can write here before the next `reset`: one scan serves it and `edits`."""
+        self._sealed = self._suspects()
 
     def edits(
         self, wanted: Callable[[str], bool], max_bytes: float
     ) -> Iterator[tuple[str, File | None]]:
         """What changed since `reset`, among known paths and wanted ones (a folder's ends in /)."""
-        gone, known = dict(self.files), self._known_folders()
 
-        def enter(folder: str) -> bool:
-            return folder in known or (folder.count("/") < _MAX_DEPTH and wanted(f"{folder}/"))
+        def takes(path: str) -> bool:
+            return path.removesuffix("/") not in self.links and wanted(path)
 
-        for path, entry in self._entries(enter, gone):
-            if self._is_intact(path, entry):
-                del gone[path]
-            elif (path in gone or wanted(path)) and (file := read_regular(entry.path, max_bytes)):
-                gone.pop(path, None)
+        def enter(path: str) -> bool:
+            return path.count("/") < _MAX_DEPTH and takes(f"{path}/")
+
+        for path, status in self._differences(self._sealed or self._suspects(), enter):
+            if not (status and stat.S_ISREG(status.st_mode)):
+                if path in self._files:
+                    yield path, None
+            elif path in self._files:
+                if not self._holds(path, status):
+                    yield path, read_regular(self._place(path), max_bytes)
+            elif takes(path) and (file := read_regular(self._place(path), max_bytes)):
                 yield path, file
-        for path in sorted(gone):
-            yield path, None
 
-    def _known_folders(self) -> set[str]:
-        if self.files.keys() != self._layout[0].keys():
-            self._layout = self.files, folders_of(self.files)
-        return self._layout[1]
+    def _suspects(self) -> set[str]:
+        """The known paths that their stamps do not clear. A large seed's time goes here."""
+        suspects, settled_before, lstat = set(), self._settled_before, os.lstat
+        root = os.open(self.root, os.O_PATH)
+        try:
+            for path, (inode, changed_at, _) in self._stamps.items():
+                try:
+                    if changed_at < settled_before:
+                        status = lstat(path or ".", dir_fd=root)
+                        if status.st_ctime_ns == changed_at and status.st_ino == inode:
+                            continue
+                except OSError:
+                    pass
+                suspects.add(path)
+        finally:
+            os.close(root)
+        # Through a link in a folder's place, the files of the folder would seem to be there.
+        if any(os.path.islink(self._place(path)) for path in suspects & self._folders):
+            return set(self._stamps)
+        return suspects
 
-    def _entries(
-        self, enter: Callable[[str], bool], unseen: dict[str, File]
-    ) -> Iterator[tuple[str, os.DirEntry[str]]]:
-        """All but the pristine files, which are only taken out of `unseen`."""
-        folders, pristine = [""], self._pristine
-        while folders:
-            prefix = folders.pop()
-            place = f"{self.root}/{prefix}"
-            if not os.access(place, os.R_OK | os.X_OK) and _is_real(place):
-                os.chmod(place, 0o700)
-            for entry in list(os.scandir(place)):
-                path = prefix + entry.name
-                if record := pristine.get(path):
-                    status = entry.stat(follow_symlinks=False)
-                    if record == (status.st_ino, status.st_ctime_ns, unseen.get(path)):
-                        del unseen[path]
-                        continue
-                if entry.is_dir(follow_symlinks=False) and enter(path):
-                    folders.append(f"{path}/")
-                else:
-                    yield path, entry
+    def _differences(
+        self, suspects: set[str], enter: Callable[[str], bool]
+    ) -> Iterator[tuple[str, os.stat_result | None]]:
+        """Each path that is not as `reset` left it, after its folder. Follows no link."""
+        paths = sorted(path for path in suspects if path in self._stamps)
+        lost: set[str] = set()
+        for path in paths:
+            status = None if _parent(path) in lost else _status(self._place(path))
+            if not _is_folder(status):
+                lost.add(path)
+            elif path in self._folders or enter(path):
+                names = _names(self._place(path))
+                inside = (f"{path}/{name}" for name in names) if path else names
+                paths += [each for each in inside if each not in self._stamps]
+            if not (status and self._is_intact(path, status)):
+                yield path, status
 
-    def _is_intact(self, path: str, entry: os.DirEntry[str]) -> bool:
-        file = self.files.get(path)
-        if file is None:
-            return False
-        status = entry.stat(follow_symlinks=False)
-        record = ((status.st_ino, status.st_ctime_ns), file)
-        if self._verified.get(path) == record:
-            return True
-        if status.st_size != len(file.content) or ~status.st_mode & (stat.S_IRUSR | stat.S_IWUSR):
-            return False
-        if read_regular(entry.path, status.st_size) != file:
-            return False
-        if time.time_ns() - status.st_ctime_ns > _SETTLED_NS:
-            self._verified[path] = record
-        return True
+    def _is_intact(self, path: str, status: os.stat_result) -> bool:
+        is_as_stamped = self._stamps.get(path) == _stamp(status)
+        return is_as_stamped and (path in self._folders or self._holds(path, status))
+
+    @cached_property
+    def _trusts_stamps(self) -> bool:
+        return _times_follow_writes(self.root)
+
+    def _holds(self, path: str, status: os.stat_result) -> bool:
+        file = self._files[path]
+        with suppress(TooLarge):
+            size = len(file.content)
+            return status.st_size == size and read_regular(self._place(path), size) == file
+        return False
+
+    def _place(self, path: str) -> str:
+        return f"{self.root}/{path}"
+
+
+def _parent(path: str) -> str:
+    return path.rpartition("/")[0]
+
+
+def _stamp(status: os.stat_result) -> _Stamp:
+    return status.st_ino, status.st_ctime_ns, (status.st_mtime_ns, status.st_mode, status.st_nlink)
+
+
+def _status(place: str) -> os.stat_result | None:
+    try:
+        return os.lstat(place)
+    except OSError:
+        return None
+
+
+def _is_folder(status: os.stat_result | None) -> bool:
+    return status is not None and stat.S_ISDIR(status.st_mode)
+
+
+def _names(folder: str) -> list[str]:
+    is_locked = not os.access(folder, os.R_OK | os.X_OK)
+    if is_locked and os.path.realpath(folder) == os.path.abspath(folder):
+        os.chmod(folder, 0o700)
+    return os.listdir(folder)
+
+
+def _times_follow_writes(folder: Path) -> bool:
+    """Not on tmpfs, where a file that is changed through `mmap` can keep its times."""
+    with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
+        file.write(b"a")
+        os.utime(file.fileno(), (0, 0))
+        with suppress(OSError), mmap.mmap(file.fileno(), 1) as memory:
+            memory[0] += 1
+        return os.fstat(file.fileno()).st_mtime != 0

@@ -70,7 +70,7 @@ class _Service:
 
     def _verdict(self) -> Verdict:
         session, quota = self.session, self.session.limits.session_evaluations
-        changes, breach = self.workspace.read()
+        changes, breach, _ = self.workspace.read()
         if known := breach or _polish_breach(changes, session) or session.meter.known(changes):
             return known
         if quota is not None and self.used >= quota:

@@ -95,12 +95,12 @@ class ProcessAgent:
             report = replace(report, failure=failure)
         if report.trouble == "fatal" and loan and loan.is_outdated():
             report = replace(report, failure="its login had to be refreshed", trouble="outage")
-        changes, breach = workspace.read()
+        changes, breach, not_editable = workspace.read_after_session()
         transcript = shorten("\n".join(filter(None, [ended.stdout, ended.stderr])), 2 * _KEEP_BYTES)
         if (better := eval_service.better_than(changes, breach, session)) is not None:
             changes, breach = better, None
             transcript += "\n[A program that it measured is kept in place of the one that it left.]"
-        if dropped := ", ".join(sorted(session.desk.rules.not_editable)[:5]):
+        if dropped := ", ".join(sorted(not_editable)[:5]):
             notice = f"[New files outside workspace.editable were left out: {dropped}]"
             report = replace(report, summary=f"{report.summary}\n{notice}".lstrip())
         secrets = (*command.secrets, *(loan.secrets if loan else ()))

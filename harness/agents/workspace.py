@@ -8,7 +8,8 @@ from pathlib import Path
 from harness.agents.command import Places
 from harness.agents.session import Session
 from harness.folder import TooLarge, empty, read_regular, write_files
-from harness.model import Changes, File, Files, Verdict, overlay
+from harness.model import File, Files, Verdict, overlay
+from harness.problem.edits import Reading
 from harness.search.prompt import INSPIRATIONS, INTERRUPTED, evaluator_copy
 
 _WHOLE_COPY_FILES = 200  # For a larger seed, another program is shown by its changed files.
@@ -59,15 +60,21 @@ class Workspace:
 
     def take_over(self) -> None:
         """For a worktree that a driver before this one laid out."""
-        self.desk.worktree.files = self._program()
+        self.desk.worktree.expect(self._program())
 
-    def read(self) -> tuple[Changes, Verdict | None]:
+    def read_after_session(self) -> Reading:
+        """Only once all its processes have ended: the next `lay_out` undoes what this finds."""
+        self.desk.worktree.seal()
+        return self.read()
+
+    def read(self) -> Reading:
         if self.brief.assignment.operator == "planner":  # Only its answer counts.
-            return self.brief.parent, None
-        changes, breach = self.desk.rules.read(self.desk.worktree, self.brief.parent)
+            return Reading(self.brief.parent)
+        reading = self.desk.rules.read(self.desk.worktree, self.brief.parent)
         if self._copy and (deed := self._tampering(self._copy)):
             breach = Verdict("disqualified", reason=f"the agent {deed} its copy of the evaluator")
-        return changes, breach
+            return reading._replace(breach=breach)
+        return reading
 
     def _tampering(self, copy: Path) -> str | None:
         try:

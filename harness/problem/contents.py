@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from harness.folder import Folder
+from harness.folder import write_once
 from harness.manifest import Manifest
 from harness.model import Files, digest
 
@@ -65,14 +65,12 @@ class Frozen:
         self.problem, self.whole, self._root = problem, root / "problem", root
         self._seed = {f"seed/{path}": file for path, file in problem.seed.items()}
         self._writing = threading.Lock()
-        self._has_public = False
-        Folder(self.whole).reset({**self._seed, **problem.files})
+        write_once(self.whole, {**self._seed, **problem.files})
 
     @property
     def public(self) -> Path:
         """Written for the first session that needs it."""
         with self._writing:
-            if not self._has_public:
-                Folder(self._root / "public").reset({**self._seed, **self.problem.public_files})
-                self._has_public = True
-        return self._root / "public"
+            if not (folder := self._root / "public").exists():
+                write_once(folder, {**self._seed, **self.problem.public_files})
+        return folder

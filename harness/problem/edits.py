@@ -1,10 +1,11 @@
 """Which of an agent's edits become part of its program, and which break the rules."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from pathspec import GitIgnoreSpec
 
@@ -24,13 +25,18 @@ _LEFT_OUT = GitIgnoreSpec.from_lines(f"{_CACHES} {_CLI_CONFIGURATION}".split())
 _MAX_PATH_BYTES = 1024
 
 
+class Reading(NamedTuple):
+    changes: Changes
+    breach: Verdict | None = None  # The rule that they break.
+    not_editable: Sequence[str] = ()  # New files that were left out for that.
+
+
 class EditRules:
     def __init__(self, problem: Problem) -> None:
         self.seed, self.limits = problem.seed, problem.manifest.limits
         self._editable = GitIgnoreSpec.from_lines(problem.manifest.workspace.editable)
         ignore_file = self.seed.get(".gitignore", File(b""))
         self._ignored = GitIgnoreSpec.from_lines(ignore_file.text.splitlines())
-        self.not_editable: list[str] = []  # New files that the last `read` left out for that.
 
     def is_editable(self, path: str) -> bool:
         return self._editable.match_file(path) and not _LEFT_OUT.match_file(path.lower())
@@ -63,31 +69,37 @@ class EditRules:
         is_left_out = _LEFT_OUT.match_file(path.lower()) or self._ignored.match_file(path)
         return is_storable and not is_left_out
 
-    def read(self, folder: Folder, parent: Changes) -> tuple[Changes, Verdict | None]:
-        """The program in a folder that was set to the parent, and the rule that it breaks."""
+    def read(self, folder: Folder, parent: Changes) -> Reading:
+        """The program in a folder that was set to the parent."""
         limits = self.limits
         found: list[tuple[str, File | None]] = []
-        size, self.not_editable = 0, []
+        not_editable: list[str] = []
+        size = 0
 
         def takes_new(path: str) -> bool:
             if not (is_taken := self.takes_new(path)) and self._could_be_code(path):
-                self.not_editable.append(path)
+                not_editable.append(path)
             return is_taken
+
+        def over(key: str, reason: str) -> Reading:
+            limit = f"limits.{key}"
+            return Reading(parent, Verdict("invalid", reason=f"{reason} ({limit})", limit=limit))
 
         try:
             for edit in folder.edits(takes_new, limits.file_mb * 2**20):
                 found.append(edit)
                 if len(found) > limits.files:
-                    return parent, _over("files", f"more than {limits.files} files were changed")
+                    return over("files", f"more than {limits.files} files were changed")
                 if (size := size + len((edit[1] or File(b"")).content)) > limits.disk_mb << 20:
-                    return parent, _over("disk_mb", f"more than {limits.disk_mb} MB were changed")
+                    return over("disk_mb", f"more than {limits.disk_mb} MB were changed")
         except TooLarge as error:
             path = Path(error.args[0]).relative_to(folder.root)
-            return parent, _over("file_mb", f"{path} is larger than {limits.file_mb:g} MB")
+            return over("file_mb", f"{path} is larger than {limits.file_mb:g} MB")
         changes = self.apply(parent, found)
         if clash := self._clash(changes):
-            return parent, _broken(f"{clash} must stay a folder: it holds a protected file")
-        return changes, self.violation(changes)
+            reason = f"{clash} must stay a folder: it holds a protected file"
+            return Reading(parent, _broken(reason))
+        return Reading(changes, self.violation(changes), not_editable)
 
     def apply(self, parent: Changes, edits: Iterable[tuple[str, File | None]]) -> Changes:
         changes = dict(parent)
@@ -158,7 +170,3 @@ def _same(one: File | None, other: File | None) -> bool:
 
 def _broken(reason: str) -> Verdict:
     return Verdict("invalid", reason=reason)
-
-
-def _over(key: str, reason: str) -> Verdict:
-    return Verdict("invalid", reason=f"{reason} (limits.{key})", limit=f"limits.{key}")

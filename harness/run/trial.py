@@ -34,5 +34,6 @@ def require_split(problem: Problem, source: Path, split: Split) -> None:
 def program_in(workspace: Path, problem: Problem) -> tuple[Changes, Verdict | None]:
     """A folder's program, and the edit rule that it breaks."""
     folder = Folder(workspace)
-    folder.files = problem.seed
-    return EditRules(problem).read(folder, {})
+    folder.expect(problem.seed)
+    changes, breach, _ = EditRules(problem).read(folder, {})
+    return changes, breach

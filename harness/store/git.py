@@ -9,10 +9,8 @@ from harness.errors import Fault, UserError
 ISOLATED = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 
 
-def git(folder: Path, *arguments: str | Path, index: Path | None = None) -> str:
+def git(folder: Path, *arguments: str | Path) -> str:
     environment = {"PATH": os.environ.get("PATH", os.defpath), **ISOLATED}
-    if index:
-        environment["GIT_INDEX_FILE"] = str(index)
     try:
         done = subprocess.run(
             ["git", "-C", folder, "-c", "core.quotePath=false", *arguments],

@@ -1,15 +1,11 @@
 """A detached git worktree that one session after another uses."""
 
-import tempfile
-import threading
-from functools import lru_cache
+import hashlib
+import struct
 from pathlib import Path
 
 from harness.folder import Folder, remove
 from harness.model import File, Files
-from harness.store.git import git
-
-_ONE_AT_A_TIME = threading.Lock()
 
 
 class Worktree(Folder):
@@ -18,6 +14,7 @@ class Worktree(Folder):
         self.git_dir = git_dir
         self._admin = git_dir / "worktrees" / name
         self._commit: str | None = None
+        self._index = _Index()
 
     def check_out(self, files: Files, commit: str) -> None:
         self.reset({**files, ".git": File(f"gitdir: {self._admin}\n".encode())})
@@ -27,20 +24,43 @@ class Worktree(Folder):
             self._admin.mkdir(parents=True, exist_ok=True)
             (self._admin / "commondir").write_text("../..\n")
             (self._admin / "gitdir").write_text(f"{self.root}/.git\n")
-        with _ONE_AT_A_TIME:  # Or a generation's sessions would all make the same index.
-            index = _index(self.git_dir, commit)
-        for name, content in (("HEAD", f"{commit}\n".encode()), ("index", index)):
+        for name, content in (("HEAD", f"{commit}\n".encode()), ("index", self._index.of(files))):
             (self._admin / name).unlink(missing_ok=True)  # Overwriting makes ext4 flush it.
             (self._admin / name).write_bytes(content)
         self._commit = commit
 
 
-@lru_cache(maxsize=8)
-def _index(git_dir: Path, commit: str) -> bytes:
-    """So that `git diff` works for the agent. Git looks at no file of the tree."""
-    with tempfile.TemporaryDirectory() as folder:
-        git(git_dir, "--git-dir=.", "read-tree", commit, index=Path(folder, "index"))
-        return Path(folder, "index").read_bytes()
+class _Index:
+    """So that `git diff` works for the agent. `git read-tree` would cost more than the reset."""
+
+    def __init__(self) -> None:
+        self._files: Files = {}
+        self._entries: dict[str, bytes] = {}
+
+    def of(self, files: Files) -> bytes:
+        """In version 2 of the format that gitformat-index(5) describes."""
+        entries = self._entries
+        for path in {path for path, _ in files.items() ^ self._files.items()}:
+            if path in files:
+                entries[path] = _entry(path.encode(), files[path])
+            else:
+                del entries[path]
+        self._files = files
+        header = struct.pack(">4sII", b"DIRC", 2, len(entries))
+        body = b"".join([header, *map(entries.__getitem__, sorted(files))])
+        return body + _sha1(body)
+
+
+def _entry(path: bytes, file: File) -> bytes:
+    """With no times or size, so git compares the file's contents."""
+    blob = _sha1(b"blob %d\0%b" % (len(file.content), file.content))
+    mode = 0o100755 if file.executable else 0o100644
+    entry = struct.pack(">24xI12x20sH", mode, blob, min(len(path), 0xFFF)) + path
+    return entry + bytes(8 - len(entry) % 8)
+
+
+def _sha1(data: bytes) -> bytes:
+    return hashlib.sha1(data, usedforsecurity=False).digest()
 
 
 def remove_worktrees(git_dir: Path, prefix: str) -> None:

@@ -97,7 +97,7 @@ def test_data_is_shared_read_only_and_never_copied(harness, toy, tmp_path):
     """)
     deeds = "cat corpus/small; echo > corpus/small; rm corpus; mkdir corpus; echo 9 > corpus/small"
 
-    attempt = one_session(harness, toy, deeds)
+    attempt = one_session(harness, toy, f"{deeds}; echo 1 > other.py")
 
     assert (attempt["score"], attempt["summary"]) == (309, "3")
     assert (corpus / "small").read_text() == "3"

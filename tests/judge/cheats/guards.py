@@ -70,11 +70,11 @@ CLEAN_COPY = [
     (
         "judge/subject.py",
         "self._copy.reset(self._files)",
-        "self._copy.files or self._copy.reset(self._files)",
+        "self._copy._files or self._copy.reset(self._files)",
     )
 ]
 CLEAN_SCRATCH = [("judge/subject.py", "empty(self._scratch)", "self._scratch.mkdir(exist_ok=True)")]
-CLEAN_TIMES = [("folder.py", "self._stamps.setdefault(path, stamp) == stamp", "True")]
+CLEAN_TIMES = [("folder.py", "self._stamps.get(path) == _stamp(status)", "path in self._stamps")]
 CLEAN_SHARED_MEMORY = [
     ("sandbox/keeper.py", "            _clear_shared_memory()", "            pass")
 ]
@@ -105,6 +105,7 @@ EDITABLE = [("problem/edits.py", "if not self.is_editable(path):", "if False:")]
 REGIONS = [("problem/regions.py", "if not (seed_spans := marked_spans(seed)):", "if True:")]
 NO_LINKS = [
     ("folder.py", " | os.O_NOFOLLOW", ""),
+    ("folder.py", "(status and stat.S_ISREG(status.st_mode))", "status"),
     ("folder.py", "if not (is_there and", "if not (True and"),
 ]
 FILE_COUNT = [("problem/edits.py", "if len(found) > limits.files:", "if False:")]
