@@ -82,6 +82,11 @@ class Loan:
             self.settle()
             self._unlock()
 
+    def lent(self) -> list[str]:
+        """The secrets that the session's copy holds."""
+        grant = self.login.grant(self.login.read(self.home))
+        return [each for each in self.secrets if each in grant.values()]
+
     def settle(self) -> None:
         """Hands refreshed tokens back to the user, if there are any yet."""
         login = self.login

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from harness.agents import eval_service, terminal
+from harness.agents import eval_service, redaction, terminal
 from harness.agents.command import Cli, Command
 from harness.agents.logins import Loan
 from harness.agents.output import text_of
@@ -56,7 +56,7 @@ class ProcessAgent:
                     loan.lasting(session.limits.session_seconds, desk.sandbox.stopping)
                 )
             address = stack.enter_context(eval_service.serving(session, workspace))
-            launch = _launch(session, workspace, command, variables | address)
+            launch = _launch(session, workspace, command, variables | address, loan)
             (root / _TICKET).write_text(session.ticket)
             if command.answers is not None:
                 ended = terminal.run(runner, launch, command.answers)
@@ -74,7 +74,8 @@ class ProcessAgent:
             return None
         workspace.take_over()
         ended, command = _recorded_exit(root), self.cli.command(session, workspace.places)
-        if loan := Loan(command.login, root, workspace.places.home) if command.login else None:
+        loan = Loan(command.login, root, workspace.places.home) if command.login else None
+        if loan:
             loan.settle()
         return self._outcome(session, workspace, command, ended, loan, None)
 
@@ -121,13 +122,19 @@ def _broken_limit(session: Session, command: Command, ended: Exit) -> str | None
 
 
 def _launch(
-    session: Session, workspace: Workspace, command: Command, variables: dict[str, str]
+    session: Session,
+    workspace: Workspace,
+    command: Command,
+    variables: dict[str, str],
+    loan: Loan | None,
 ) -> Launch:
     desk, places = workspace.desk, workspace.places
     environment = desk.sandbox.environment(places.home, places.work)
     environment |= ISOLATED | variables | command.env
     environment["PATH"] = os.pathsep.join([str(places.brief / "bin"), environment["PATH"]])
     readable = [places.brief, desk.frozen.public, desk.worktree.git_dir, *command.read]
+    # The keeper's forks inherit its memory, so it learns no secret that the session lacks.
+    given = [*command.secrets, *(loan.lent() if loan else ())]
     return Launch(
         str(places.work),
         environment,
@@ -138,6 +145,7 @@ def _launch(
         keep_bytes=_READ_BYTES if command.progress else _KEEP_BYTES,
         log=str(places.root / _LOG),
         record=str(places.root / _RECORD),
+        secrets=redaction.for_record(command.env, given),
         busy=str(places.root / eval_service.BUSY),
         last_words=command.last_words,
         grace_seconds=_GRACE_SECONDS,

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cache
 from urllib.parse import unquote
@@ -59,13 +59,19 @@ class Redacting:
         )
 
 
+def for_record(variables: Mapping[str, str], others: Iterable[str]) -> tuple[str, ...]:
+    """What to keep out of output that is yet to be parsed, where a number may be part of a cost."""
+    secrets = _spellings([*_among(variables, variables), *others])
+    return tuple(each for each in secrets if not (_is_word(each) or each.isdigit()))
+
+
 @cache
 def _known(passed: tuple[str, ...]) -> tuple[str, ...]:
-    return (*_in_environment(passed), *passwords())
+    return (*_among(os.environ, passed), *passwords())
 
 
-def _in_environment(passed: Iterable[str]) -> Iterable[str]:
-    for name, value in os.environ.items():
+def _among(variables: Mapping[str, str], passed: Iterable[str]) -> Iterable[str]:
+    for name, value in variables.items():
         is_secret = _SECRET_NAME.search(name) or (name in passed and not _PLAIN_NAME.search(name))
         if is_secret and not (value.startswith("/") and os.path.exists(value)):
             yield value.strip()
@@ -100,9 +106,13 @@ def _redact_stumps(text: str, secrets: list[str]) -> str:
     return "".join(pieces)
 
 
+def _is_word(secret: str) -> bool:
+    """A placeholder key such as "anything" is also a word that a program may need."""
+    return secret.isalpha() and len(secret) < _LONGEST_WORD
+
+
 def _redact_files(changes: Changes, seed: Files, secrets: list[str]) -> Changes:
-    # A placeholder key such as "anything" is also a word that a program may need.
-    secrets = [each for each in secrets if not (each.isalpha() and len(each) < _LONGEST_WORD)]
+    secrets = [each for each in secrets if not _is_word(each)]
     cleaned = {}
     for path, file in changes.items():
         original = seed.get(path)

@@ -67,9 +67,7 @@ class Keeper:
         fork.close()
         if launch.record:
             with suppress(OSError):
-                with open(f"{launch.record}.new", "wb") as file:
-                    pickle.dump(ended, file)
-                os.replace(file.name, launch.record)
+                _record(launch, ended)
         if self.private:
             _clear_shared_memory()
         return ended
@@ -94,6 +92,18 @@ class Keeper:
             self.rulesets[policy] = inodes, (ruleset := landlock.build(policy))
             seccomp.prepare(policy)
         return ruleset
+
+
+def _record(launch: Launch, ended: Exit) -> None:
+    """It outlasts a killed owner, so it holds no secret, and it takes the raw log's place."""
+    streams = [ended.stdout, ended.stderr]
+    for secret in launch.secrets:
+        streams = [each.replace(secret, "[redacted]") for each in streams]
+    with open(f"{launch.record}.new", "wb") as file:
+        pickle.dump(replace(ended, stdout=streams[0], stderr=streams[1]), file)
+    os.replace(file.name, str(launch.record))
+    if launch.log:
+        os.truncate(launch.log, 0)
 
 
 def _inode(path: str) -> int | None:

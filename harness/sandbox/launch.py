@@ -43,6 +43,7 @@ class Launch:
     log: str | None = None  # Receives the output as it comes.
     busy: str | None = None  # While this file exists, silence does not count as idleness.
     record: str | None = None  # Receives the Exit, even if the owner has died.
+    secrets: tuple[str, ...] = ()  # Kept out of the record. Longest first.
     last_words: bytes | None = None  # A pattern of output after which the work is done.
     grace_seconds: float = 0  # Between SIGINT and SIGKILL.
 

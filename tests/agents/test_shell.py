@@ -131,6 +131,25 @@ def test_secrets_reach_nothing_that_is_stored(harness, toy, git):
     assert not any("-0123456789" in each for each in texts)
 
 
+def test_a_killed_run_keeps_no_key_that_an_agent_printed(harness, toy, eventually):
+    shell = "test -d .harness/interrupted && exit; echo $KEY; echo $KEY >&2; touch said; sleep 600"
+    config = {"shell": shell, "env": ["KEY"]}
+    options = ("--agent", "a", "--set", f"agents.a={config}", *ONE)
+    driver = harness.spawn("start", toy, *options, env={"KEY": "sk-0123456789"})
+    eventually(lambda: list(harness.cwd.glob(".harness/runs/*/scratch/*/*/work/said")))
+
+    driver.kill()
+
+    def holds_the_key():
+        files = [each for each in harness.cwd.rglob("*") if each.is_file()]
+        return any(b"sk-0123456789" in each.read_bytes() for each in files if each.suffix != ".new")
+
+    eventually(lambda: not holds_the_key(), seconds=20)
+    # This shell lacks the key, so the driver that reads that output could not redact it.
+    assert harness.json("resume")["state"] == "finished"
+    assert not holds_the_key()
+
+
 def test_a_placeholder_key_does_not_spoil_a_program(harness, toy):
     agent = "shell:echo 'def solve(anything=6): return anything' > solution.py"
 
