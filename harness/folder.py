@@ -139,7 +139,7 @@ class Folder:
             moved |= folders ^ self._folders
             changed |= moved | set(map(_parent, moved))
             self._folders = folders
-        self._files = files
+        self._files, self._sealed = files, None
         doubtful = {path for path in changed if path in files or path in self._folders}
         for path in changed - doubtful:
             del self._stamps[path]
@@ -148,7 +148,7 @@ class Folder:
 
     def reset(self, files: Files) -> None:
         """Leaves exactly these files. Modes and times go too: they could carry a message."""
-        suspects, self._sealed = self._sealed or self._suspects(), None
+        suspects = self._sealed or self._suspects()
         suspects |= self.expect(files) | set(map(_parent, self.links))
         stale = dict(self._differences(suspects, enter=lambda _: False))
         for path, status in stale.items():
@@ -169,7 +169,7 @@ class Folder:
                 os.utime(self._place(path), ns=(now + _UNREAD_NS, now))
                 self._stamps[path] = _stamp(os.lstat(self._place(path)))
         if self._trusts_stamps:
-            self._settled_before = now - _SETTLED_NS
+            self._settled_before = time.time_ns() - _SETTLED_NS
 
     def seal(self) -> None:
         """Once nothing can write here before the next `reset`: one scan serves it and `edits`."""

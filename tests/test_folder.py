@@ -8,6 +8,7 @@ import tempfile
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from subprocess import CalledProcessError
 from unittest.mock import patch
 
 import pytest
@@ -100,7 +101,8 @@ def tamper(root, how, choice):
     place = root / targets[choice % len(targets)]
     if place.is_symlink() or place.is_fifo():
         place.unlink()
-    with suppress(OSError, ValueError):  # Not every tampering suits every path.
+    # Not every tampering suits every path.
+    with suppress(OSError, ValueError, CalledProcessError):
         TAMPERINGS[how](place, Path(tempfile.mkdtemp(dir=root.parent), "it"))
 
 
@@ -184,6 +186,22 @@ def test_a_reset_that_failed_is_made_good_by_the_next(tmp_path):
     assert_clean(tmp_path, program)
 
 
+def test_what_was_locked_is_opened_again(tmp_path):
+    program = {"a/b/c": File(b"1"), "d": File(b"2")}
+    with clock("settled"):
+        (folder := Folder(tmp_path)).reset(program)
+        (tmp_path / "a/b/c").write_bytes(b"33")
+        (tmp_path / "new/inner").mkdir(parents=True)
+        for path in ("new/inner", "new", "a/b", "a", ""):
+            (tmp_path / path).chmod(0)
+        folder.seal()
+
+        assert list(folder.edits(lambda _: False, 100)) == [("a/b/c", File(b"33"))]
+        folder.reset(program)
+
+    assert_clean(tmp_path, program)
+
+
 def test_shared_data_is_linked_afresh_and_never_written_or_read_back(tmp_path):
     (data := tmp_path / "data").mkdir()
     (data / "row").write_bytes(b"shared")
@@ -214,7 +232,8 @@ def test_git_finds_a_worktree_clean_after_each_check_out(tmp_path, git):
     git(tmp_path, "init", "-q", repo := tmp_path / "repo")
     worktree = Worktree(tmp_path / "work", repo / ".git", "slot")
     seed = {name: File(name.encode()) for name in ("a/b", "a-b", "a0", "é", "12", "1234567890")}
-    for program in (seed, changed(seed, {"a/b": None, "a0": File(b"", True), "z/y": File(b"1")})):
+    for edits in ({}, {"a/b": None, "a0": File(b"", True)}, {"0/y": File(b"1")}):
+        program = changed(seed, edits)
         Folder(tmp_path / "source").reset(program)
         git(repo, "--work-tree", tmp_path / "source", "add", "-A")
         git(repo, "-c", "user.name=a", "-c", "user.email=a@localhost", "commit", "-qm", "Next")

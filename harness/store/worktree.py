@@ -39,15 +39,17 @@ class _Index:
 
     def of(self, files: Files) -> bytes:
         """In version 2 of the format that gitformat-index(5) describes."""
-        entries = self._entries
-        for path in {path for path, _ in files.items() ^ self._files.items()}:
+        entries, changed = self._entries, {path for path, _ in files.items() ^ self._files.items()}
+        stays_sorted = changed <= entries.keys()
+        for path in changed:
             if path in files:
                 entries[path] = _entry(path.encode(), files[path])
             else:
                 del entries[path]
         self._files = files
+        self._entries = entries if stays_sorted else dict(sorted(entries.items()))
         header = struct.pack(">4sII", b"DIRC", 2, len(entries))
-        body = b"".join([header, *map(entries.__getitem__, sorted(files))])
+        body = b"".join([header, *self._entries.values()])
         return body + _sha1(body)
 
 
