@@ -164,7 +164,7 @@ class Folder:
                 os.chmod(self._place(path), 0o755)
         link(self.root, self.links)
         now = time.time_ns()
-        for path in {*stale, *map(_parent, [*stale, *self.links])}:
+        for path in sorted({*stale, *map(_parent, [*stale, *self.links])}):
             if path in self._stamps:
                 os.utime(self._place(path), ns=(now + _UNREAD_NS, now))
                 self._stamps[path] = _stamp(os.lstat(self._place(path)))
