@@ -74,7 +74,8 @@ class Worker:
             outcome = agent.work(self._session(brief))
         except Interrupted:
             return vanished(self.site, brief, may_have_begun=False)
-        if self.site.disk.is_full() and _may_lack_a_write(brief, outcome):
+        is_suspect = _may_lack_a_write(brief, outcome)
+        if self.site.disk.is_full(is_suspect) and is_suspect:
             outcome = replace(outcome, interrupted=True)
         return _result(self.site, brief, outcome)
 
@@ -85,7 +86,7 @@ class Worker:
         except Interrupted:
             return None
         if verdict.limit != "limits.disk_mb":
-            self.site.disk.require_room()  # Or the verdict may be the disk's.
+            self.site.disk.require_room(verdict.score is None)  # Or the verdict may be the disk's.
         return Result(Measured(*job.key, verdict), blobs)
 
     def _session(self, brief: Brief) -> Session:
