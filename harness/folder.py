@@ -59,6 +59,17 @@ def _write(place: str, file: File) -> None:
         os.fchmod(target.fileno(), 0o755 if file.executable else 0o644)
 
 
+def replace_file(target: str, content: bytes, draft: str) -> None:
+    """In one step, so that neither a reader nor a crash meets half of it."""
+    with open(draft, "wb") as file:
+        file.write(content)
+    try:
+        os.replace(draft, target)
+    except FileNotFoundError:
+        os.makedirs(os.path.dirname(target), exist_ok=True)
+        os.replace(draft, target)
+
+
 def write_once(root: Path, files: Files) -> None:
     """Whole or not at all, since the workers of one machine may each ask for it."""
     if root.exists():

@@ -98,22 +98,24 @@ class Sqlite(Database):
 
     def __init__(self, path: Path) -> None:
         super().__init__()
-        self.path, self._is_synced = path, True
+        self.path, self._is_synced, self._safety = path, True, ""
         self._connection = self._attempt(
             lambda: sqlite3.connect(path, 30, isolation_level=None, check_same_thread=False)
         )
-        self.query("PRAGMA synchronous=FULL")
+        self._set_safety("FULL")
 
     def has_tables(self) -> bool:
         return bool(self.query("SELECT 1 FROM sqlite_master WHERE name = 'harness_runs'"))
 
+    def write(self, work: Callable[[], T]) -> T:
+        with self._lock:
+            self._set_safety("FULL")
+            return super().write(work)
+
     def write_unsynced(self, work: Callable[[], None]) -> None:
         with self._lock:
-            self.query("PRAGMA synchronous=NORMAL")
-            try:
-                self.write(work)
-            finally:
-                self.query("PRAGMA synchronous=FULL")
+            self._set_safety("NORMAL")
+            super().write(work)
             self._is_synced = False
 
     def sync(self) -> None:
@@ -129,6 +131,11 @@ class Sqlite(Database):
     def close(self) -> None:
         with self._lock:
             self._connection.close()
+
+    def _set_safety(self, level: str) -> None:
+        if level != self._safety:
+            self.query(f"PRAGMA synchronous={level}")
+            self._safety = level
 
     def _execute(self, statement: str, values: tuple[object, ...]) -> list[Any]:
         return self._connection.execute(statement, values).fetchall()

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from harness.folder import remove
+from harness.folder import remove, replace_file
 from harness.model import digest
 
 _PACKED_LINE = re.compile(r"^([0-9a-f]{40}) refs/(.+)$", re.MULTILINE)
@@ -80,11 +80,5 @@ class Refs:
         return names
 
     def _replace(self, path: str, text: str) -> None:
-        new, target = f"{self._git_dir}/new-ref", f"{self._git_dir}/{path}"
-        with open(new, "wb") as file:
-            file.write(text.encode(errors="surrogateescape"))
-        try:
-            os.replace(new, target)
-        except FileNotFoundError:
-            os.makedirs(os.path.dirname(target))
-            os.replace(new, target)
+        content = text.encode(errors="surrogateescape")
+        replace_file(f"{self._git_dir}/{path}", content, draft=f"{self._git_dir}/new-ref")

@@ -3,15 +3,13 @@
 import glob
 import hashlib
 import os
+import secrets
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from io import BytesIO
 from pathlib import Path
-from typing import Any
 
-from harness.folder import remove
+from harness.folder import remove, replace_file
 from harness.model import Changes, File, Files
 from harness.store.git import git
 from harness.store.lease import boot_id
@@ -33,6 +31,7 @@ class Repo:
         self.path, self.git_dir = path, path / ".git"
         self.refs = Refs(self.git_dir)
         self._objects, self._seed_files = f"{self.git_dir}/objects", seed
+        self._draft = f"{self._objects}/obj-{secrets.token_hex(4)}"
         self._seed_tree: tuple[Files | None, _Tree] = None, _Tree()
 
     def mend(self) -> None:
@@ -62,12 +61,6 @@ class Repo:
         patterns = "".join(f"/{glob.escape(path)}\n" for path in paths)
         (self.git_dir / "info/exclude").write_text(_EXCLUDED + patterns)
 
-    @cached_property
-    def _database(self) -> Any:
-        from gitdb import LooseObjectDB
-
-        return LooseObjectDB(self._objects)
-
     def _seed(self) -> _Tree:
         """Written when first needed. A run that has not scored yet may adopt another seed."""
         if (files := self._seed_files()) is not self._seed_tree[0]:
@@ -95,8 +88,6 @@ class Repo:
 
     def _tree(self, base: _Tree, changes: Changes) -> _Tree:
         """Writes only the folders that changed."""
-        from git.objects.fun import tree_to_stream
-
         tree = _Tree(b"", dict(base.files), dict(base.folders))
         below: dict[str, dict[str, File | None]] = {}
         for path, file in changes.items():
@@ -115,18 +106,16 @@ class Repo:
         entries = [(sha, mode, name) for name, (sha, mode) in tree.files.items()]
         entries += [(folder.sha, _FOLDER, name) for name, folder in tree.folders.items()]
         entries.sort(key=lambda entry: (entry[2] + "/" * (entry[1] == _FOLDER)).encode())
-        stream = BytesIO()
-        tree_to_stream(entries, stream.write)
-        tree.sha = self._store(b"tree", stream.getvalue())
+        listing = b"".join(b"%o %b\0%b" % (mode, name.encode(), sha) for sha, mode, name in entries)
+        tree.sha = self._store(b"tree", listing)
         return tree
 
     def _store(self, kind: bytes, data: bytes) -> bytes:
-        from gitdb import IStream
-
-        sha = hashlib.sha1(b"%b %d\0%b" % (kind, len(data), data), usedforsecurity=False)
-        if not os.path.exists(f"{self._objects}/{sha.hexdigest()[:2]}/{sha.hexdigest()[2:]}"):
-            self._database.store(IStream(kind, len(data), BytesIO(data)))
-        return sha.digest()
+        whole = b"%b %d\0%b" % (kind, len(data), data)
+        name = hashlib.sha1(whole, usedforsecurity=False).hexdigest()
+        if not os.path.exists(target := f"{self._objects}/{name[:2]}/{name[2:]}"):
+            replace_file(target, zlib.compress(whole, 1), draft=self._draft)
+        return bytes.fromhex(name)
 
 
 def _is_whole(loose_object: Path) -> bool:

@@ -45,14 +45,14 @@ class Api:
         return f"{endpoint.model or 'the model'} at {endpoint.host}, {payer}{caveat}"
 
     def work(self, session: Session) -> Outcome:
-        path = session.desk.root / _RECEIPTS
-        path.unlink(missing_ok=True)  # Emptying a file in place makes ext4 write it out at once.
-        path.write_text(f"{session.ticket}\n")
+        with open(session.desk.root / _RECEIPTS, "a") as receipts:
+            receipts.truncate(1)  # A new file is slow to make, and ext4 flushes an emptied one.
+            receipts.write(f"\n{session.ticket}\n")
         return _Talk(self, session, []).outcome()
 
     def recover(self, session: Session) -> Outcome | None:
         path = session.desk.root / _RECEIPTS
-        ticket, *lines = (path.read_text() if path.exists() else "").split("\n")
+        ticket, *lines = (path.read_text() if path.exists() else "").lstrip("\0\n").split("\n")
         if ticket != session.ticket:
             return None
         saved = []
