@@ -55,7 +55,8 @@ def quickest(command: Sequence[str | Path], folder: Path) -> float:
 
 
 def seconds(command: Sequence[str | Path], folder: Path, home: Path) -> float:
-    variables = clean_environment(home) | {"OPENAI_BASE_URL": "http://127.0.0.1:9"}
+    # `resume` checks that its agent has an address, though a finished run asks nothing of it.
+    variables = clean_environment(home) | {"OPENAI_BASE_URL": "http://model.invalid"}
     began = time.monotonic()
     subprocess.run(command, cwd=folder, env=variables, capture_output=True, check=True)
     return time.monotonic() - began

@@ -11,6 +11,8 @@ import argparse
 import json
 import random
 import subprocess
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
 from statistics import mean
@@ -126,13 +128,16 @@ def main() -> None:
     given = parser.parse_args()
     problems = list(landscapes.TUNING if given.tuning else landscapes.HELD_OUT)
     run, seeds = installed if given.installed else simulated, range(given.seeds)
-    curves = {
-        problem: {
-            policy: [run(policy, problem, seed, given.attempts) for seed in seeds]
-            for policy in POLICIES
+    with ProcessPoolExecutor() as pool:
+        curves = {
+            problem: {
+                policy: list(
+                    pool.map(partial(run, policy, problem, attempts=given.attempts), seeds)
+                )
+                for policy in POLICIES
+            }
+            for problem in problems
         }
-        for problem in problems
-    }
     if given.openevolve:
         theirs = openevolve(given.openevolve, problems, given.seeds, given.attempts, given.small)
         for problem in problems:
