@@ -2,15 +2,15 @@
 
 import mmap
 import os
-import shutil
 import stat
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from harness.files import TooLarge, folders_of, link, parent_of, read_regular, remove, write_file
 from harness.model import File, Files
 
 # Timestamps are coarse: a file this fresh could change again without its status showing it.
@@ -21,104 +21,6 @@ _MAX_DEPTH = 64
 
 _Stamp = tuple[int, int, tuple[int, ...]]  # Inode, ctime, and what a coarse ctime could miss.
 _UNKNOWN: _Stamp = (0, 0, ())
-
-
-class TooLarge(Exception):
-    """A file is past the size that its reader allows."""
-
-
-def read_regular(path: Path | str, max_bytes: float) -> File | None:
-    """None unless it is a regular file: a link could lead anywhere, and a FIFO would hang."""
-    try:
-        descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
-    except OSError:
-        return None
-    try:
-        status = os.fstat(descriptor)
-        # A live agent could swap a folder on the way for a link.
-        is_there = os.readlink(f"/proc/self/fd/{descriptor}") == str(path)
-        if not (is_there and stat.S_ISREG(status.st_mode)):
-            return None
-        if status.st_size > max_bytes:
-            raise TooLarge(path)
-        return File(os.read(descriptor, status.st_size), bool(status.st_mode & stat.S_IXUSR))
-    finally:
-        os.close(descriptor)
-
-
-def write_files(root: Path, files: Files) -> None:
-    for folder in sorted({"", *folders_of(files)}) if files else ():
-        os.makedirs(f"{root}/{folder}", exist_ok=True)
-    for path, file in files.items():
-        _write(f"{root}/{path}", file)
-
-
-def _write(place: str, file: File) -> None:
-    with open(place, "wb") as target:
-        target.write(file.content)
-        os.fchmod(target.fileno(), 0o755 if file.executable else 0o644)
-
-
-def replace_file(target: str, content: bytes, draft: str) -> None:
-    """In one step, so that neither a reader nor a crash meets half of it."""
-    with open(draft, "wb") as file:
-        file.write(content)
-    try:
-        os.replace(draft, target)
-    except FileNotFoundError:
-        os.makedirs(os.path.dirname(target), exist_ok=True)
-        os.replace(draft, target)
-
-
-def write_once(root: Path, files: Files) -> None:
-    """Whole or not at all, since the workers of one machine may each ask for it."""
-    if root.exists():
-        return
-    draft = Path(tempfile.mkdtemp(dir=root.parent))
-    write_files(draft, files)
-    try:
-        draft.rename(root)
-    except OSError:
-        remove(draft)
-        if not root.exists():
-            raise
-
-
-def remove(path: Path | str) -> None:
-    """Removes whatever is there, whatever its permissions and depth, and follows no link."""
-    if os.path.islink(path) or not os.path.isdir(path):
-        Path(path).unlink(missing_ok=True)
-        return
-    try:
-        shutil.rmtree(path)
-    except (OSError, RecursionError):
-        import subprocess
-
-        subprocess.run(["sh", "-c", 'chmod -R u+rwx "$0"; rm -rf "$0"', path], check=True)
-
-
-def empty(folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    folder.chmod(0o700)
-    for name in os.listdir(folder):
-        remove(folder / name)
-    os.utime(folder)
-
-
-def folders_of(paths: Iterable[str]) -> set[str]:
-    """Every folder on the way to these relative paths."""
-    folders: set[str] = set()
-    for path in paths:
-        while (path := _parent(path)) and path not in folders:
-            folders.add(path)
-    return folders
-
-
-def link(root: Path, links: Mapping[str, Path]) -> None:
-    for path, target in links.items():
-        with suppress(FileExistsError, NotADirectoryError):
-            (root / path).parent.mkdir(parents=True, exist_ok=True)
-            (root / path).symlink_to(target)
 
 
 class Folder:
@@ -148,7 +50,7 @@ class Folder:
             links = [path for path in self.links if taken.isdisjoint(folders_of([path]))]
             folders = {"", *folders_of([*files, *links])}
             moved |= folders ^ self._folders
-            changed |= moved | set(map(_parent, moved))
+            changed |= moved | set(map(parent_of, moved))
             self._folders = folders
         self._files, self._sealed = files, None
         doubtful = {path for path in changed if path in files or path in self._folders}
@@ -160,7 +62,7 @@ class Folder:
     def reset(self, files: Files) -> None:
         """Leaves exactly these files. Modes and times go too: they could carry a message."""
         suspects = self._sealed or self._suspects()
-        suspects |= self.expect(files) | set(map(_parent, self.links))
+        suspects |= self.expect(files) | set(map(parent_of, self.links))
         stale = dict(self._differences(suspects, enter=lambda _: False))
         for path, status in stale.items():
             if _is_folder(status) and path in self._folders:
@@ -169,13 +71,13 @@ class Folder:
                 (remove if _is_folder(status) else os.unlink)(self._place(path))
         for path, status in stale.items():
             if path in self._files:
-                _write(self._place(path), self._files[path])
+                write_file(self._place(path), self._files[path])
             elif path in self._folders and not _is_folder(status):
                 os.mkdir(self._place(path))
                 os.chmod(self._place(path), 0o755)
         link(self.root, self.links)
         now = time.time_ns()
-        for path in sorted({*stale, *map(_parent, [*stale, *self.links])}):
+        for path in sorted({*stale, *map(parent_of, [*stale, *self.links])}):
             if path in self._stamps:
                 os.utime(self._place(path), ns=(now + _UNREAD_NS, now))
                 self._stamps[path] = _stamp(os.lstat(self._place(path)))
@@ -235,7 +137,7 @@ class Folder:
         paths = sorted(path for path in suspects if path in self._stamps)
         lost: set[str] = set()
         for path in paths:
-            status = None if _parent(path) in lost else _status(self._place(path))
+            status = None if parent_of(path) in lost else _status(self._place(path))
             if not _is_folder(status):
                 lost.add(path)
             elif path in self._folders or enter(path):
@@ -262,10 +164,6 @@ class Folder:
 
     def _place(self, path: str) -> str:
         return f"{self.root}/{path}"
-
-
-def _parent(path: str) -> str:
-    return path.rpartition("/")[0]
 
 
 def _stamp(status: os.stat_result) -> _Stamp:

@@ -16,7 +16,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness import folder as module
-from harness.folder import Folder, folders_of, remove, write_once
+from harness.files import folders_of, remove, write_once
+from harness.folder import Folder
 from harness.model import File
 from harness.store.worktree import Worktree
 
@@ -178,7 +179,7 @@ def test_a_reset_that_failed_is_made_good_by_the_next(tmp_path):
     with clock("settled"):
         (folder := Folder(tmp_path)).reset({"a/b": File(b"1"), "c": File(b"1")})
         program = {"a": File(b"2"), "d/e": File(b"2")}
-        with patch.object(module, "_write", side_effect=OSError), pytest.raises(OSError):
+        with patch.object(module, "write_file", side_effect=OSError), pytest.raises(OSError):
             folder.reset(program)
 
         folder.reset(program)

@@ -20,7 +20,7 @@ from typing import Any
 
 from harness.agents.output import json_of
 from harness.errors import Interrupted
-from harness.folder import write_files
+from harness.files import write_files
 from harness.model import File, digest
 
 Json = dict[str, Any]

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from harness.folder import TooLarge, read_regular
+from harness.files import TooLarge, read_regular
 
 
 def text_of(path: Path, max_bytes: int = 1 << 28) -> str:

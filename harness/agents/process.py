@@ -15,7 +15,7 @@ from harness.agents.session import Outcome, Session
 from harness.agents.supervision import supervise
 from harness.agents.workspace import Workspace
 from harness.errors import UserError
-from harness.folder import write_files
+from harness.files import write_files
 from harness.model import File, Report, shorten
 from harness.sandbox.launch import Caps, Exit, Launch
 from harness.store.git import ISOLATED

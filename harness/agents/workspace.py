@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness.agents.command import Places
 from harness.agents.session import Session
-from harness.folder import TooLarge, empty, read_regular, write_files
+from harness.files import TooLarge, empty, read_regular, write_files
 from harness.model import File, Files, Verdict, overlay
 from harness.problem.edits import Reading
 from harness.search.prompt import INSPIRATIONS, INTERRUPTED, evaluator_copy

@@ -8,7 +8,7 @@ import click
 
 from harness.agents import eval_client
 from harness.cli.common import emit, json_option, sandbox_option, set_option, split_option
-from harness.folder import write_files
+from harness.files import write_files
 from harness.model import Blobs, File, Split
 from harness.problem import find_problem, read_problem
 from harness.run.trial import judging, program_in, require_split

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from harness.errors import Interrupted
-from harness.folder import empty, link
+from harness.files import empty, link
 from harness.judge.hearing import Hearing
 from harness.judge.limits import Settled, how_it_ended
 from harness.judge.link import Link

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.errors import UserError
-from harness.folder import folders_of
+from harness.files import folders_of
 from harness.problem import Problem
 from harness.problem.contents import MANIFEST, is_hidden, seed_folder
 from harness.sandbox import interpreter, system

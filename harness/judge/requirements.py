@@ -9,7 +9,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from harness.errors import UserError
-from harness.folder import remove
+from harness.files import remove
 from harness.model import digest, shorten
 from harness.problem.contents import MANIFEST
 

@@ -5,7 +5,8 @@ import socket
 import time
 from pathlib import Path
 
-from harness.folder import Folder, empty
+from harness.files import empty
+from harness.folder import Folder
 from harness.judge.limits import Settled, how_it_ended, over_limit, within
 from harness.manifest import Manifest
 from harness.model import Files, Verdict

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from harness.folder import write_once
+from harness.files import write_once
 from harness.manifest import Manifest
 from harness.model import Files, digest
 

@@ -10,7 +10,8 @@ from typing import NamedTuple
 from pathspec import GitIgnoreSpec
 
 from harness.errors import UserError, suggestion
-from harness.folder import Folder, TooLarge, folders_of
+from harness.files import TooLarge, folders_of
+from harness.folder import Folder
 from harness.model import Changes, File, Verdict, overlay
 from harness.problem.contents import Problem
 from harness.problem.regions import RegionError, Span, editable_spans, graft, marked_spans

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.folder import remove
+from harness.files import remove
 from harness.run.recovery import clear_scratch
 from harness.store.runs import find_run
 

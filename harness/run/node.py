@@ -17,7 +17,7 @@ from harness.agents.registry import find_agent
 from harness.agents.session import Brief
 from harness.errors import Fault, UserError
 from harness.events import Measured
-from harness.folder import remove
+from harness.files import remove
 from harness.model import digest
 from harness.problem import Problem
 from harness.problem.contents import MANIFEST

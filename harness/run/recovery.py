@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from harness.folder import remove
+from harness.files import remove
 from harness.problem import Problem
 from harness.run.ledger import Ledger
 from harness.run.pool import Pool

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from harness.errors import UserError
-from harness.folder import Folder, remove
+from harness.files import remove
+from harness.folder import Folder
 from harness.judge.judge import Judge
 from harness.model import Changes, Split, Verdict
 from harness.problem import Frozen, Problem

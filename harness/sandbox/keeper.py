@@ -116,6 +116,6 @@ def _inode(path: str) -> int | None:
 def _clear_shared_memory() -> None:
     os.chmod(SHARED_MEMORY, 0o700)
     for name in os.listdir(SHARED_MEMORY):
-        from harness.folder import remove  # Late, since all that is loaded here slows each fork.
+        from harness.files import remove  # Late, since all that is loaded here slows each fork.
 
         remove(f"{SHARED_MEMORY}/{name}")

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.errors import UserError
-from harness.folder import write_files
+from harness.files import write_files
 from harness.kit.imported import METRIC, TASK_FOLDER
 from harness.kit.imported.tools import EVALUATORS
 from harness.model import Verdict

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.errors import UserError
-from harness.folder import write_files
+from harness.files import write_files
 from harness.model import File, Verdict
 from harness.problem.contents import STATEMENT
 from harness.problem.trees import read_tree

@@ -10,7 +10,7 @@ import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from harness.errors import UserError
-from harness.folder import remove, write_files
+from harness.files import remove, write_files
 from harness.judge.judge import Judge
 from harness.manifest.schema import json_schema
 from harness.model import File

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness.folder import remove, replace_file
+from harness.files import remove, replace_file
 from harness.model import Changes, File, Files
 from harness.store.git import git
 from harness.store.lease import boot_id

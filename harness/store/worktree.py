@@ -4,7 +4,8 @@ import hashlib
 import struct
 from pathlib import Path
 
-from harness.folder import Folder, remove
+from harness.files import remove
+from harness.folder import Folder
 from harness.model import File, Files
 
 

@@ -104,11 +104,11 @@ OUTSIDE_CLOCK = [
 EDITABLE = [("problem/edits.py", "if not self.is_editable(path):", "if False:")]
 REGIONS = [("problem/regions.py", "if not (seed_spans := marked_spans(seed)):", "if True:")]
 NO_LINKS = [
-    ("folder.py", " | os.O_NOFOLLOW", ""),
+    ("files.py", " | os.O_NOFOLLOW", ""),
     ("folder.py", "(status and stat.S_ISREG(status.st_mode))", "status"),
-    ("folder.py", "if not (is_there and", "if not (True and"),
+    ("files.py", "if not (is_there and", "if not (True and"),
 ]
 FILE_COUNT = [("problem/edits.py", "if len(found) > limits.files:", "if False:")]
-FILE_SIZE = [("folder.py", "if status.st_size > max_bytes:", "if False:")]
+FILE_SIZE = [("files.py", "if status.st_size > max_bytes:", "if False:")]
 LEFT_OUT = [("problem/edits.py", "{_CACHES} {_CLI_CONFIGURATION}", "{_CACHES}")]
 CONCEALING = [("judge/judge.py", 'or split == "train" or verdict', "or True or verdict")]

@@ -1,0 +1,113 @@
+"""Reading, writing and removing files in places that untrusted code may have touched."""
+
+import os
+import shutil
+import stat
+import tempfile
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from harness.model import File, Files
+
+
+class TooLarge(Exception):
+    """A file is past the size that its reader allows."""
+
+
+def read_regular(path: Path | str, max_bytes: float) -> File | None:
+    """None unless it is a regular file: a link could lead anywhere, and a FIFO would hang."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+    except OSError:
+        return None
+    try:
+        status = os.fstat(descriptor)
+        # A live agent could swap a folder on the way for a link.
+        is_there = os.readlink(f"/proc/self/fd/{descriptor}") == str(path)
+        if not (is_there and stat.S_ISREG(status.st_mode)):
+            return None
+        if status.st_size > max_bytes:
+            raise TooLarge(path)
+        return File(os.read(descriptor, status.st_size), bool(status.st_mode & stat.S_IXUSR))
+    finally:
+        os.close(descriptor)
+
+
+def write_files(root: Path, files: Files) -> None:
+    for folder in sorted({"", *folders_of(files)}) if files else ():
+        os.makedirs(f"{root}/{folder}", exist_ok=True)
+    for path, file in files.items():
+        write_file(f"{root}/{path}", file)
+
+
+def write_file(place: str, file: File) -> None:
+    with open(place, "wb") as target:
+        target.write(file.content)
+        os.fchmod(target.fileno(), 0o755 if file.executable else 0o644)
+
+
+def replace_file(target: str, content: bytes, draft: str) -> None:
+    """In one step, so that neither a reader nor a crash meets half of it."""
+    with open(draft, "wb") as file:
+        file.write(content)
+    try:
+        os.replace(draft, target)
+    except FileNotFoundError:
+        os.makedirs(os.path.dirname(target), exist_ok=True)
+        os.replace(draft, target)
+
+
+def write_once(root: Path, files: Files) -> None:
+    """Whole or not at all, since the workers of one machine may each ask for it."""
+    if root.exists():
+        return
+    draft = Path(tempfile.mkdtemp(dir=root.parent))
+    write_files(draft, files)
+    try:
+        draft.rename(root)
+    except OSError:
+        remove(draft)
+        if not root.exists():
+            raise
+
+
+def remove(path: Path | str) -> None:
+    """Removes whatever is there, whatever its permissions and depth, and follows no link."""
+    if os.path.islink(path) or not os.path.isdir(path):
+        Path(path).unlink(missing_ok=True)
+        return
+    try:
+        shutil.rmtree(path)
+    except (OSError, RecursionError):
+        import subprocess
+
+        subprocess.run(["sh", "-c", 'chmod -R u+rwx "$0"; rm -rf "$0"', path], check=True)
+
+
+def empty(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    folder.chmod(0o700)
+    for name in os.listdir(folder):
+        remove(folder / name)
+    os.utime(folder)
+
+
+def folders_of(paths: Iterable[str]) -> set[str]:
+    """Every folder on the way to these relative paths."""
+    folders: set[str] = set()
+    for path in paths:
+        while (path := parent_of(path)) and path not in folders:
+            folders.add(path)
+    return folders
+
+
+def link(root: Path, links: Mapping[str, Path]) -> None:
+    for path, target in links.items():
+        with suppress(FileExistsError, NotADirectoryError):
+            (root / path).parent.mkdir(parents=True, exist_ok=True)
+            (root / path).symlink_to(target)
+
+
+def parent_of(path: str) -> str:
+    return path.rpartition("/")[0]
