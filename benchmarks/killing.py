@@ -4,6 +4,7 @@ python -m benchmarks.killing [--kills 200] [--postgres]
 """
 
 import argparse
+import difflib
 import json
 import os
 import random
@@ -166,7 +167,8 @@ def main() -> None:
             machine = Machine(folder / f"run{tally['runs']}", env)
             tally += batter(machine, start, left, draw, upset)
             outcome = machine.outcome()
-            assert outcome == expected, json.dumps([outcome, expected])
+            old, new = (json.dumps(each, indent=1).splitlines() for each in (expected, outcome))
+            assert outcome == expected, "\n".join(difflib.unified_diff(old, new))
             tally["runs"] += 1
             print(f"equal to the undisturbed run: {dict(tally)}", flush=True)
 

@@ -88,3 +88,8 @@ class Lineage:
             return self.best
         judged = [each for each in self.attempts if each.verdict]
         return next(chain((each for each in reversed(judged) if each.commit), judged), None)
+
+
+def duplicate_of(original: int) -> Verdict:
+    twin = "the seed" if original == SEED else f"attempt {original}"
+    return Verdict("duplicate", reason=f"the same program as {twin}")

@@ -6,6 +6,7 @@ from typing import Literal, assert_never
 
 from harness import events
 from harness.model import SEED, Purpose, SessionResult, Verdict
+from harness.search.attempt import duplicate_of
 from harness.search.ranking import Ranking
 from harness.search.state import Attempt, Lineage, State
 
@@ -112,6 +113,9 @@ def _claim(state: State, attempt: Attempt, result: SessionResult) -> None:
         if twin.first and twin.session and twin.first.kind != "evaluator_error":
             state.spare_verdicts[twin.session.program] = twin.first
         _reopen(state, twin)
+        for number in range(twin.number + 1, len(state.attempts)):
+            if state.attempts[number].verdict == duplicate_of(twin.number):
+                _settle(state, state.attempts[number], duplicate_of(attempt.number))
 
 
 def _reopen(state: State, attempt: Attempt) -> None:

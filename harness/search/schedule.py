@@ -3,9 +3,10 @@
 from collections.abc import Collection, Iterator
 
 from harness.events import RunEnded, SessionStarted
-from harness.model import SEED, Scoring, Verdict
+from harness.model import Scoring, Verdict
 from harness.search import budget, racing, screening
 from harness.search.accounts import FAILURES_THAT_STOP
+from harness.search.attempt import duplicate_of
 from harness.search.state import Attempt, State
 
 _CLOSING = ("playoff", "final", "holdout")
@@ -19,8 +20,7 @@ def next_step(state: State, attempt: Attempt) -> Scoring | Verdict | None:
         if session.verdict:
             return session.verdict
         if (original := state.originals[session.fingerprint]) != attempt.number:
-            twin = "the seed" if original == SEED else f"attempt {original}"
-            return Verdict("duplicate", reason=f"the same program as {twin}")
+            return duplicate_of(original)
         if spare := state.spare_verdicts.get(session.program):
             return spare
     return screening.next_step(state, attempt)

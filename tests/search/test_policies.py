@@ -239,3 +239,18 @@ def test_no_planner_is_paid_for_a_generation_that_only_the_tuner_works_on():
     run = simulation(lambda number: number, budget={"generations": 2}, search=search).run()
 
     assert operators(run, 2) == ["polish"] * 4 and not run.state.planners
+
+
+@pytest.mark.parametrize("order", range(12))
+def test_each_duplicate_names_the_first_of_its_kind_whichever_session_ends_first(order):
+    def agent(session):
+        return "2", Report()
+
+    def judge(program):
+        return Verdict("scored", float(program))
+
+    manifest = {"objective": {"direction": "maximize"}, "budget": {"generations": 1}}
+    run = Simulation(manifest, "1", agent, judge, jobs=4, order=order).run()
+
+    reasons = [each.verdict.reason for each in run.state.generations[1]]
+    assert reasons == [None, *["the same program as attempt 1"] * 3]
