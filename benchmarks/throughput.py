@@ -5,6 +5,7 @@ Usage: python -m benchmarks.throughput PEER_PYTHON [ROUNDS]
 
 import json
 import sys
+from functools import partial
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -72,10 +73,12 @@ def main(python: str, rounds: int) -> None:
     runs = {
         "circles, ours": lambda: ours(CIRCLES, 400),
         "circles, peer in a subprocess": lambda: peer(python, CIRCLES, PEER_SUBPROCESS, 50),
-        "trivial, ours": lambda: ours(TRIVIAL, 1000),
-        "trivial, peer in a subprocess": lambda: peer(python, TRIVIAL, PEER_SUBPROCESS, 1000),
-        "trivial, peer in-process": lambda: peer(python, TRIVIAL, PEER_IN_PROCESS, 1000),
     }
+    for attempts in (300, 1000):  # The peer slows as its run grows.
+        work, theirs = f"{attempts} trivial", partial(peer, python, TRIVIAL, attempts=attempts)
+        runs[f"{work}, ours"] = partial(ours, TRIVIAL, attempts)
+        runs[f"{work}, peer in a subprocess"] = partial(theirs, PEER_SUBPROCESS)
+        runs[f"{work}, peer in-process"] = partial(theirs, PEER_IN_PROCESS)
     # In turns, so that a slow spell of the machine falls on both sides.
     costs = [{name: run() for name, run in runs.items()} for _ in range(rounds)]
     print("| work | wall ms | CPU ms | memory MB | disk kB | our attempts a second, over its |")
