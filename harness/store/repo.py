@@ -1,7 +1,6 @@
 """The run's git repository. Objects are written directly, so git never runs on an agent's tree."""
 
 import glob
-import hashlib
 import os
 import secrets
 import zlib
@@ -13,10 +12,10 @@ from harness.files import remove, replace_file
 from harness.model import Changes, File, Files
 from harness.store.git import git
 from harness.store.lease import boot_id
+from harness.store.objects import FOLDER_MODE, mode_of, sha1, with_header
 from harness.store.refs import Refs
 
 _EXCLUDED = ".harness/\n__pycache__/\n"
-_FOLDER, _FILE, _EXECUTABLE = 0o40000, 0o100644, 0o100755
 
 
 @dataclass
@@ -95,8 +94,7 @@ class Repo:
             if slash:
                 below.setdefault(name, {})[rest] = file
             elif file:
-                mode = _EXECUTABLE if file.executable else _FILE
-                tree.files[name] = (self._store(b"blob", file.content), mode)
+                tree.files[name] = (self._store(b"blob", file.content), mode_of(file))
             else:
                 tree.files.pop(name, None)
         for name, inner in below.items():
@@ -104,15 +102,15 @@ class Repo:
             if not folder.files and not folder.folders:
                 del tree.folders[name]
         entries = [(sha, mode, name) for name, (sha, mode) in tree.files.items()]
-        entries += [(folder.sha, _FOLDER, name) for name, folder in tree.folders.items()]
-        entries.sort(key=lambda entry: (entry[2] + "/" * (entry[1] == _FOLDER)).encode())
+        entries += [(folder.sha, FOLDER_MODE, name) for name, folder in tree.folders.items()]
+        entries.sort(key=lambda entry: (entry[2] + "/" * (entry[1] == FOLDER_MODE)).encode())
         listing = b"".join(b"%o %b\0%b" % (mode, name.encode(), sha) for sha, mode, name in entries)
         tree.sha = self._store(b"tree", listing)
         return tree
 
     def _store(self, kind: bytes, data: bytes) -> bytes:
-        whole = b"%b %d\0%b" % (kind, len(data), data)
-        name = hashlib.sha1(whole, usedforsecurity=False).hexdigest()
+        whole = with_header(kind, data)
+        name = sha1(whole).hex()
         if not os.path.exists(target := f"{self._objects}/{name[:2]}/{name[2:]}"):
             replace_file(target, zlib.compress(whole, 1), draft=self._draft)
         return bytes.fromhex(name)

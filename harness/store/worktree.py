@@ -1,12 +1,12 @@
 """A detached git worktree that one session after another uses."""
 
-import hashlib
 import struct
 from pathlib import Path
 
 from harness.files import remove
 from harness.folder import Folder
 from harness.model import File, Files
+from harness.store.objects import mode_of, sha1, with_header
 
 
 class Worktree(Folder):
@@ -51,19 +51,14 @@ class _Index:
         self._entries = entries if stays_sorted else dict(sorted(entries.items()))
         header = struct.pack(">4sII", b"DIRC", 2, len(entries))
         body = b"".join([header, *self._entries.values()])
-        return body + _sha1(body)
+        return body + sha1(body)
 
 
 def _entry(path: bytes, file: File) -> bytes:
     """With no times or size, so git compares the file's contents."""
-    blob = _sha1(b"blob %d\0%b" % (len(file.content), file.content))
-    mode = 0o100755 if file.executable else 0o100644
-    entry = struct.pack(">24xI12x20sH", mode, blob, min(len(path), 0xFFF)) + path
+    blob = sha1(with_header(b"blob", file.content))
+    entry = struct.pack(">24xI12x20sH", mode_of(file), blob, min(len(path), 0xFFF)) + path
     return entry + bytes(8 - len(entry) % 8)
-
-
-def _sha1(data: bytes) -> bytes:
-    return hashlib.sha1(data, usedforsecurity=False).digest()
 
 
 def remove_worktrees(git_dir: Path, prefix: str) -> None:
