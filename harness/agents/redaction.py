@@ -11,9 +11,8 @@ from urllib.parse import unquote
 from harness.agents.session import Agent, Outcome, Session
 from harness.manifest import AgentConfig
 from harness.model import Changes, File, Files
+from harness.sandbox.launch import REDACTED
 from harness.store.address import passwords
-
-REDACTED = "[redacted]"
 
 _SECRET_NAME = re.compile(
     r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|AUTH|HEADERS)(_|$)", re.I

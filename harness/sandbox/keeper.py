@@ -13,7 +13,7 @@ from dataclasses import replace
 from harness.sandbox import channel, kernel, landlock, namespaces, seccomp, tree
 from harness.sandbox.disk import DiskGauge
 from harness.sandbox.fork import Fork
-from harness.sandbox.launch import Exit, Launch, Policy
+from harness.sandbox.launch import REDACTED, Exit, Launch, Policy
 from harness.sandbox.namespaces import SHARED_MEMORY
 from harness.sandbox.pause import Pause
 from harness.sandbox.watch import Watch
@@ -98,7 +98,7 @@ def _record(launch: Launch, ended: Exit) -> None:
     """It outlasts a killed owner, so it holds no secret, and it takes the raw log's place."""
     streams = [ended.stdout, ended.stderr]
     for secret in launch.secrets:
-        streams = [each.replace(secret, "[redacted]") for each in streams]
+        streams = [each.replace(secret, REDACTED) for each in streams]
     with open(f"{launch.record}.new", "wb") as file:
         pickle.dump(replace(ended, stdout=streams[0], stderr=streams[1]), file)
     os.replace(file.name, str(launch.record))

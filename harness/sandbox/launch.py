@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+REDACTED = "[redacted]"
+
 
 @dataclass(frozen=True)
 class Policy:
