@@ -1,4 +1,4 @@
-"""`doctor`."""
+"""`doctor` and `setup`: this machine's sandbox, toolchains and coding CLIs."""
 
 import json
 import re
@@ -15,15 +15,17 @@ from typing import Any
 import click
 
 from harness.agents import scripted
+from harness.agents.adapter import user_folder
 from harness.agents.api.dialects import DIALECTS
 from harness.agents.credentials import run_helper
 from harness.agents.readers import tail
 from harness.agents.registry import CLIS
 from harness.commands.common import emit, json_option
-from harness.errors import Fault, UserError
+from harness.errors import Fault, UserError, suggestion
 from harness.files import write_files
 from harness.manifest import AgentConfig
-from harness.model import File
+from harness.model import File, digest
+from harness.problem.contents import BUNDLED
 from harness.sandbox import canary, system
 from harness.sandbox.sandbox import Sandbox
 from harness.sandbox.spec import ProcessLimits, ProcessSpec
@@ -65,6 +67,11 @@ _TOOLS = {
     },
 }
 
+_SKILL = "skills/harness/SKILL.md"
+_INSTALLED = (
+    ".installed"  # Beside the skill: its digest, which tells an upgrade from a user's edit.
+)
+
 
 @click.command()
 @json_option
@@ -82,7 +89,7 @@ def doctor(as_json: bool) -> None:
     sandbox, tools = _sandbox()
     with ThreadPoolExecutor() as pool:
         clis = list(pool.map(_cli, CLIS))
-    emit({"sandbox": sandbox, "tools": tools, "agents": [*clis, _api()]}, as_json, _as_text)
+    emit({"sandbox": sandbox, "tools": tools, "agents": [*clis, _api()]}, as_json, _doctor_text)
     sys.exit(not sandbox["holds"])
 
 
@@ -197,10 +204,48 @@ def _api() -> dict[str, Any]:
     return found | {"ready": bool(names), "detail": f"with {', '.join(names)}" if names else lack}
 
 
-def _as_text(found: dict[str, Any]) -> str:
+def _doctor_text(found: dict[str, Any]) -> str:
     rows = [("sandbox", found["sandbox"]["holds"], found["sandbox"]["detail"])]
     rows += [(each["tool"], each["ready"], each["detail"]) for each in found["tools"]]
     rows += [(each["agent"], each["ready"], each["detail"]) for each in found["agents"]]
     return "\n".join(
         f"{name:<9} {'ready' if ok else 'no':<6} {detail}" for name, ok, detail in rows
     )
+
+
+def _skill_folders() -> dict[str, Path]:
+    """Where each CLI looks for a user's `skills`."""
+    return {
+        "claude": user_folder("CLAUDE_CONFIG_DIR", ".claude"),
+        "codex": Path.home() / ".agents",
+        "gemini": user_folder("GEMINI_CLI_HOME", "") / ".gemini",
+        "opencode": user_folder("XDG_CONFIG_HOME", ".config") / "opencode",
+    }
+
+
+@click.command()
+@click.argument("agent")
+@json_option
+def setup(agent: str, as_json: bool) -> None:
+    """Install the skill with which AGENT, your own coding CLI, drives harness.
+
+    AGENT is claude, codex, gemini or opencode. A skill that you have edited is never replaced.
+
+    \b
+    harness setup claude
+    """
+    if (folder := _skill_folders().get(agent.lower())) is None:
+        raise UserError(
+            agent, "no place is known for its skills", suggestion(agent, _skill_folders())
+        )
+    skill, path = (BUNDLED / "plugin" / _SKILL).read_bytes(), folder / _SKILL
+    record, ours = path.with_name(_INSTALLED), {digest(skill)}
+    with suppress(FileNotFoundError):
+        ours.add(record.read_text(errors="replace"))
+    if path.exists() and digest(path.read_bytes().replace(b"\r\n", b"\n")) not in ours:
+        raise UserError(path, "it holds your own edits", "To replace it, move it away first")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(skill)
+    record.write_text(digest(skill))
+    words = f'Installed {path}\nStart {agent.lower()} in your project, and say "make this faster".'
+    emit({"agent": agent.lower(), "path": str(path)}, as_json, lambda _: words)

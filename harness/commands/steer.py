@@ -1,22 +1,40 @@
-"""`say`, `stop`, `prune`, `revive` and `revoke`, whether or not a driver is at work."""
+"""The commands that lead a run by hand, whether or not a driver is at work, and `wait`."""
 
+import json
+import sys
+import time
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import click
 
 from harness.agents.registry import find_agent
 from harness.commands.common import emit, json_option, run_argument
-from harness.errors import UserError, suggestion
+from harness.errors import UserError, some, suggestion
 from harness.events import Steered
-from harness.model import SEED, Blobs, Spawn
+from harness.folder import Folder
+from harness.model import ANSWER, SEED, Blobs, Changes, File, Spawn
+from harness.problem.edits import EditRules, left_out_notice, past_limits_notice
+from harness.problem.load import private_paths, read_answer
+from harness.problem.trees import looks_like_credential
 from harness.run.driver import Recorder
-from harness.search import spawn
+from harness.run.resume import stored_problem
+from harness.search import schedule
 from harness.search.prompt import occasions
 from harness.search.skills import read_skills
+from harness.search.spawn import MAX_CHARACTERS, check
 from harness.search.state import Attempt
+from harness.store.journal import pack
 from harness.store.runs import StoredRun, open_run, run_names
+from harness.ui import text, views
 from harness.ui.progress import describe_steering
+from harness.ui.summary import summary
+
+_POLL_SECONDS = 0.1
+_PLANNING_SECONDS = 10  # A driver plans a request at its next step, unless the seed is unscored.
+_SEEN = "seen.json"  # In the run's folder: the verdicts that `wait` has printed.
 
 
 def steer(run: StoredRun, request: Steered, blobs: Blobs | None = None) -> int:
@@ -36,7 +54,7 @@ def steer(run: StoredRun, request: Steered, blobs: Blobs | None = None) -> int:
 def _check_spawn(run: StoredRun, asked: Spawn) -> None:
     state, settings = run.state, run.state.settings
     skills = read_skills(Path(settings.cwd), Path(settings.source), occasions(state.manifest))
-    spawn.check(state, asked, skills.operators, len(state.spawns), any_agent=True)
+    check(state, asked, skills.operators, len(state.spawns), any_agent=True)
     if asked.agent and asked.agent not in settings.every_agent:
         find_agent(asked.agent, state.manifest).check()
 
@@ -49,8 +67,8 @@ def _meant(run: StoredRun, subject: str) -> list[Attempt]:
 
 def _check(run: StoredRun, request: Steered) -> None:
     action, subject, lineages = request.action, request.subject, run.state.lineages
-    if len(request.text) > spawn.MAX_CHARACTERS:
-        cause = f"the text is longer than {spawn.MAX_CHARACTERS} characters"
+    if len(request.text) > MAX_CHARACTERS:
+        cause = f"the text is longer than {MAX_CHARACTERS} characters"
         raise UserError(run.name, cause, "Put it in a skill file instead")
     if action == "say" and not request.text.strip():
         raise UserError(run.name, "there is nothing to say", "Give some text")
@@ -164,3 +182,169 @@ def revoke(run: str, attempt: int, reason: str, as_json: bool) -> None:
     harness revoke circle_packing-1 7 --reason "It exploits a gap in the evaluator."
     """
     _send(run, Steered("revoke", str(attempt), reason.encode(errors="replace").decode()), as_json)
+
+
+@click.command()
+@run_then("IDEA")
+@click.option(
+    "--from",
+    "parents",
+    type=int,
+    multiple=True,
+    metavar="N",
+    help="The attempt to build on: by default the best. 0 is the seed, and two make a crossover.",
+)
+@click.option("--operator", default="", help="By default, the one that suits the parents.")
+@click.option("--agent", default="", help="By default, one of the run's.")
+@json_option
+def spawn(
+    words: tuple[str | None, str],
+    parents: tuple[int, ...],
+    operator: str,
+    agent: str,
+    as_json: bool,
+) -> None:
+    """Plan one attempt of RUN that tries IDEA, within the run's budget.
+
+    \b
+    harness spawn "Start from a hexagonal grid."
+    harness spawn --from 3 --from 5 "Use the layout of 3 with the solver of 5."
+    """
+    name, idea = words
+    if name is None and idea in run_names():
+        raise UserError(idea, "this is a run's name", 'Add the idea: harness spawn RUN "IDEA"')
+    _request(open_run(name), Spawn(idea, parents, operator.lower(), agent), {}, as_json)
+
+
+@click.command()
+@run_argument
+@click.option(
+    "--workspace",
+    required=True,
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="The folder that holds the whole program.",
+)
+@click.option(
+    "--from", "parent", default=0, metavar="N", help="What it was made from: by default the seed."
+)
+@click.option("--summary", "words", default="", help="What it does. Later prompts carry it.")
+@json_option
+def submit(run: str | None, workspace: Path, parent: int, words: str, as_json: bool) -> None:
+    """Enter a program that was written elsewhere as an attempt of RUN.
+
+    It is scored under the same rules as any other, and marked as coming from outside.
+
+    \b
+    harness submit --workspace mine --from 3 --summary "Caches the distances."
+    """
+    stored, blobs = open_run(run), Blobs()
+    program = pack(_program_in(workspace, stored), blobs)
+    _request(stored, Spawn(words, (parent,), program=program), blobs, as_json)
+
+
+def _program_in(workspace: Path, run: StoredRun) -> Changes:
+    problem, source = stored_problem(run), Path(run.state.settings.source)
+    folder, root = Folder(workspace), workspace.resolve()
+    folder.expect(problem.seed)
+    changes, breach, left_out, past_limits = EditRules(problem).read(folder, {})
+    if breach and breach.limit:
+        raise UserError(workspace, str(breach.reason), "Submit a smaller program")
+    # A checkout may hold the problem's hidden data or a key, and agents read what is submitted.
+    places = (each.resolve() for each in private_paths(source, problem.manifest, Path.cwd()))
+    within = [each for each in places if not root.is_relative_to(each)]
+    private = [
+        path
+        for path, file in changes.items()
+        if file and path not in problem.seed
+        if any(map((root / path).is_relative_to, within))
+        or looks_like_credential(path, file.content)
+    ]
+    notices = [left_out_notice(left_out), past_limits_notice(past_limits)]
+    if private:
+        notices.append(f"Credentials and files of the problem were left out: {some(private)}")
+    for notice in filter(None, notices):
+        click.echo(text.inert(notice), err=True)
+    if problem.manifest.objective.record and (root / ANSWER).is_file():
+        changes = {**changes, ANSWER: File(read_answer(root / ANSWER, problem.manifest))}
+    return {path: file for path, file in changes.items() if path not in private}
+
+
+def _request(run: StoredRun, spawn: Spawn, blobs: Blobs, as_json: bool) -> None:
+    spawn = replace(spawn, idea=spawn.idea.encode(errors="replace").decode())
+    request, state = steer(run, Steered("spawn", spawn=spawn), blobs), run.state
+    deadline = time.monotonic() + _PLANNING_SECONDS
+    while request not in run.refresh().state.spawned:
+        if time.monotonic() > deadline or state.stopping or not run.has_driver():
+            break
+        time.sleep(_POLL_SECONDS)
+    if isinstance(number := state.spawned.get(request), str):
+        raise UserError(run.name, number, f"See: harness status {run.name}")
+    result = {"run": run.name, "action": "submit" if spawn.program else "spawn", "attempt": number}
+    if number:
+        planned = state.attempts[number].assignment
+        line = f"attempt {number} planned: {planned.operator} in {planned.lineage}"
+    elif run.has_driver() and not state.stopping:
+        line = "it is planned once the seed has been measured"
+    else:
+        line = f"it is planned when the run goes on: harness resume {run.name}"
+    emit(result, as_json, lambda _: f"{run.name}: {line}")
+
+
+@click.command()
+@run_argument
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0),
+    default=float("inf"),
+    metavar="SECONDS",
+    help="Return after this long, even if work goes on.",
+)
+@json_option
+def wait(run: str | None, timeout: float, as_json: bool) -> None:
+    """Return when RUN has nothing planned or at work, and print what is new since the last wait.
+
+    Exits 1 if the run has failed.
+
+    \b
+    harness wait --timeout 100
+    """
+    stored, deadline = open_run(run), time.monotonic() + timeout
+    while (is_busy := _is_busy(stored)) and time.monotonic() < deadline:
+        time.sleep(_POLL_SECONDS)
+    result = views.status(stored.refresh()) | {"busy": is_busy, "new": _unseen(stored)}
+    emit(result, as_json, _news)
+    sys.exit(result["state"] == "failed")
+
+
+def _is_busy(run: StoredRun) -> bool:
+    if not run.has_driver():
+        return False
+    state = run.refresh().state
+    taken = state.steering[-1].request if state.steering else 0
+    return bool(run.journal.requests(after=taken)) or not schedule.is_idle(state, time.time())
+
+
+def _unseen(run: StoredRun) -> list[views.View]:
+    """An attempt is new again if its verdict has changed, as by a review."""
+    attempts, seen = views.attempts(run), {}
+    with suppress(OSError, ValueError):
+        seen = json.loads((run.folder / _SEEN).read_text())
+    with suppress(OSError):  # Whoever may only read the run is told of all its attempts.
+        verdicts = {each["attempt"]: each["verdict"] for each in attempts}
+        (run.folder / _SEEN).write_text(json.dumps(verdicts))
+    return [each for each in attempts if seen.get(str(each["attempt"])) != each["verdict"]]
+
+
+def _news(result: views.View) -> str:
+    rows = [
+        (
+            *(each[key] for key in ("attempt", "lineage", "verdict")),
+            text.number(each["score"]),
+            text.one_line(each["reason"] or each["summary"], 200),
+        )
+        for each in result["new"]
+    ]
+    header = ("attempt", "lineage", "verdict", "score", "reason or summary")
+    news = text.table(header, rows) if rows else "No new verdict."
+    more = "\nWork goes on: wait again." * result["busy"]
+    return f"{news}{more}\n\n{summary(result)}"

@@ -1,4 +1,4 @@
-"""`verify`: scores a run's winner afresh, and says exactly what was scored by what."""
+"""`verify` scores a winner afresh and certifies it, and `records` lists the best answers."""
 
 import json
 import platform
@@ -17,12 +17,13 @@ from harness.commands.common import emit, json_option, run_argument
 from harness.errors import UserError
 from harness.judge.judge import Judge
 from harness.model import Answers, Changes, Files, Split, Verdict, digest, overlay
-from harness.problem.contents import kit_digest
+from harness.problem.contents import BUNDLED, kit_digest
 from harness.run.resume import stored_problem
 from harness.run.worker import judging
 from harness.search.noise import interval, is_exact
 from harness.search.state import Attempt
-from harness.store.runs import StoredRun, open_run
+from harness.store.runs import StoredRun, open_run, run_names
+from harness.ui import text
 
 _NOISY_ROUNDS = 16
 
@@ -53,7 +54,7 @@ def verify(run: str | None, attempt: int | None, to: Path | None, as_json: bool)
     path = to or stored.folder / f"certificate-{chosen.number}.json"
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps(result, indent=2) + "\n")
-    emit(result | {"certificate": str(path)}, as_json, _text)
+    emit(result | {"certificate": str(path)}, as_json, _certificate_text)
     sys.exit(not result["verified"])
 
 
@@ -133,7 +134,7 @@ def _hashes(files: Files) -> dict[str, str]:
     return {path: digest(file.content) for path, file in sorted(files.items())}
 
 
-def _text(result: dict[str, Any]) -> str:
+def _certificate_text(result: dict[str, Any]) -> str:
     outcome = "verified" if result["verified"] else "NOT verified"
     lines = [f"Attempt {result['attempt']} is {outcome}. Recorded: {result['recorded_score']!r}"]
     for split, each in result["splits"].items():
@@ -147,3 +148,67 @@ def _text(result: dict[str, Any]) -> str:
             "evaluator: read the program before you publish."
         )
     return "\n".join([*lines, f"Certificate: {result['certificate']}"])
+
+
+@click.command()
+@json_option
+def records(as_json: bool) -> None:
+    """List the best verified answer for each problem and params, over all runs.
+
+    \b
+    harness records
+    """
+    best: dict[tuple[str, ...], tuple[float, dict[str, Any]]] = {}
+    for name in run_names():
+        try:
+            run = open_run(name)
+        except UserError as error:
+            click.echo(text.inert(f"Left out: {error}"), err=True)
+            continue
+        if row := _record(run):
+            objective, source = run.state.manifest.objective, Path(run.state.settings.source)
+            # A bundled problem is the same one wherever it was installed.
+            folder = "" if source.is_relative_to(BUNDLED / "problems") else str(source)
+            params = json.dumps(row["params"], sort_keys=True)
+            key = (row["problem"], folder, params, objective.metric, objective.direction)
+            if key not in best or objective.sign * row["score"] > best[key][0]:
+                best[key] = objective.sign * row["score"], row
+    emit([best[key][1] for key in sorted(best)], as_json, _records_text)
+
+
+def _record(run: StoredRun) -> dict[str, Any] | None:
+    best, manifest = run.state.best, run.state.manifest
+    if not (best and best.answer and manifest.objective.record):
+        return None
+    return {
+        "problem": Path(run.state.settings.source).name,
+        "params": manifest.model_dump(mode="json")["params"],
+        "direction": manifest.objective.direction,
+        "score": best.reported_score,
+        "benchmark": manifest.objective.benchmark,
+        "source": manifest.objective.source,
+        "past_benchmark": manifest.objective.is_past_benchmark(best.reported_score),
+        "run": run.name,
+        "attempt": best.number,
+    }
+
+
+def _records_text(rows: list[dict[str, Any]]) -> str:
+    if not rows:
+        return "No run here has a verified answer. Those of a problem with objective.record do."
+    table = text.table(
+        ("problem", "params", "best", "published", "run", "source"),
+        (
+            (
+                row["problem"],
+                text.one_line(" ".join(f"{k}={v}" for k, v in row["params"].items()), 40) or "-",
+                f"{row['score']:.12g}{'*' * row['past_benchmark']}",
+                "-" if row["benchmark"] is None else f"{row['benchmark']:.12g}",
+                f"{row['run']}:{row['attempt']}",
+                text.one_line(row["source"] or "-", 80),
+            )
+            for row in rows
+        ),
+    )
+    is_past = any(row["past_benchmark"] for row in rows)
+    return table + "\n\n* Past the published value. Certify it with: harness verify RUN" * is_past

@@ -19,8 +19,7 @@ from harness.model import File
 from harness.problem.environment import seed_notices
 from harness.problem.load import read_problem
 from harness.problem.trees import read_tree
-from harness.scaffold.builds import find_build
-from harness.scaffold.extensions import compile_by_hand, find_extensions
+from harness.scaffold.builds import compile_by_hand, find_build, find_extensions
 from harness.scaffold.holdout import Holdout, find_holdout
 from harness.scaffold.project import (
     Project,

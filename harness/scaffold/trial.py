@@ -17,8 +17,8 @@ from harness.judge.builds import Build
 from harness.kit.commands import count_passed
 from harness.manifest import Limits
 from harness.model import Verdict
+from harness.scaffold.builds import module_of, requiring_modules
 from harness.scaffold.draft import InitDraft
-from harness.scaffold.extensions import module_of, requiring_modules
 from harness.scaffold.writer import trying
 
 _FIRST_TRY_SECONDS = 1800
