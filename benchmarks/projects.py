@@ -22,7 +22,7 @@ from typing import Any
 
 from benchmarks.common import harness
 from harness.problem.load import read_problem
-from harness.run.worker import judging
+from harness.run.judging import judging
 
 PROGRAM = """\
 #include <stdio.h>

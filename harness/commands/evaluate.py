@@ -22,7 +22,7 @@ from harness.model import ANSWER, Answers, Blobs, File, Split
 from harness.problem.contents import MANIFEST, Problem
 from harness.problem.edits import EditRules, Submission, left_out_notice, past_limits_notice
 from harness.problem.load import baselines_of, find_problem, read_answer, read_problem
-from harness.run.worker import judging
+from harness.run.judging import judging
 from harness.ui import text
 from harness.ui.text import inert
 

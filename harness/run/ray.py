@@ -28,6 +28,7 @@ from harness.model import digest
 from harness.problem.contents import MANIFEST, Problem
 from harness.problem.load import refuse_if_missing
 from harness.run.cluster import LOCAL
+from harness.run.judging import proven_sandbox
 from harness.run.pool import Pool
 from harness.run.worker import (
     Job,
@@ -35,7 +36,6 @@ from harness.run.worker import (
     Machine,
     ScoringJob,
     Worker,
-    proven_sandbox,
     repo_of_seed,
     slots_in,
     vanished,

@@ -15,8 +15,9 @@ from harness.problem.contents import MANIFEST, Problem, bears_on_scores
 from harness.problem.load import read_problem
 from harness.problem.parser import parse_manifest
 from harness.run.driver import Recorder
+from harness.run.judging import SLOT_PREFIX
 from harness.run.pool import Pool
-from harness.run.worker import SLOT_PREFIX, Machine, slots_in, vanished
+from harness.run.worker import Machine, slots_in, vanished
 from harness.search.skills import Skills
 from harness.store import scratch
 from harness.store.journal import unpack_files

@@ -21,12 +21,12 @@ from harness.problem.contents import Problem, seed_folder
 from harness.problem.environment import seed_notices
 from harness.problem.load import read_answer, read_problem
 from harness.resolved_agent import default_agent, resolve
-from harness.run.answer import beginning
 from harness.run.cluster import connected
 from harness.run.driver import Driver, Planner, Recorder
+from harness.run.judging import beginning, proven_sandbox
 from harness.run.pool import LocalPool, Pool
 from harness.run.resume import clear_scratch, recover_sessions, resumption, stored_problem
-from harness.run.worker import FairSemaphore, Machine, proven_sandbox, reread
+from harness.run.worker import FairSemaphore, Machine, reread
 from harness.sandbox.sandbox import VARIABLE, Sandbox
 from harness.sandbox.spec import ProcessSpec
 from harness.sandbox.system import cores

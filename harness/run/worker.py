@@ -4,9 +4,8 @@ import tempfile
 import threading
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -21,7 +20,6 @@ from harness.agents.session import Outcome, Session, SessionJob, SessionPaths, S
 from harness.agents.snapshot import publishing
 from harness.errors import Interrupted
 from harness.events import Measured, SessionEnded, SessionInterrupted, SessionsReread
-from harness.files import remove
 from harness.git import Repo
 from harness.judge.builds import Build, Builds
 from harness.judge.judge import Judge
@@ -46,17 +44,14 @@ from harness.model import (
 from harness.problem.contents import FrozenProblem, Problem
 from harness.problem.duplicates import Sameness, growth
 from harness.problem.edits import EditRules, Submission, as_polish, left_out_notice
-from harness.problem.environment import runtime_for
-from harness.problem.load import private_paths
 from harness.resolved_agent import resolve
-from harness.run.cluster import token_files
-from harness.sandbox import canary
+from harness.run.judging import SLOT_PREFIX
+from harness.run.judging import judging as judging
 from harness.sandbox.sandbox import Sandbox
 from harness.sandbox.system import cores
 from harness.search import orchestrator, review
-from harness.store import scratch
 from harness.store.journal import pack, unpack
-from harness.store.runs import StoredRun, places_of_runs
+from harness.store.runs import StoredRun
 from harness.store.scratch import Disk
 from harness.store.worktree import Worktree
 
@@ -66,8 +61,6 @@ _CAUSES = {
     "edit_rules": "What the session left breaks the edit rules",
     "no_score": "What the session left has no score",
 }
-
-SLOT_PREFIX = "slot-"
 
 
 @dataclass(frozen=True)
@@ -419,34 +412,6 @@ def _with_program(
 
 def _storable(text: str) -> str:
     return shorten(text, _SUMMARY_CHARACTERS).encode(errors="replace").decode()
-
-
-@contextmanager
-def proven_sandbox(
-    source: Path,
-    enabled: bool,
-    problem: Problem,
-    cwd: Path = Path(),
-    deny: Iterable[Path] = (),
-    backend: str | None = None,
-) -> Iterator[Sandbox]:
-    hidden = private_paths(source, problem.manifest, cwd)
-    private = [*places_of_runs(), scratch.base(), *hidden, *token_files(), *deny]
-    sandbox, _ = canary.first_that_holds(enabled, private, runtime_for(problem, source), backend)
-    with closing(sandbox):
-        yield sandbox
-
-
-@contextmanager
-def judging(problem: Problem, source: Path, confined: bool) -> Iterator[Judge]:
-    """Outside any run, but in the same kind of place, so that what scores here scores there."""
-    root = scratch.new_folder()
-    try:
-        with proven_sandbox(source, confined, problem) as sandbox:
-            slot = root / f"{SLOT_PREFIX}trial"
-            yield Judge(FrozenProblem(problem, root), sandbox, slot, Builds(root / "builds"))
-    finally:
-        remove(root)
 
 
 def slots_in(scratches: Path) -> list[Path]:
