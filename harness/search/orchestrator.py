@@ -27,7 +27,7 @@ from harness.problem.edits import EditRules
 from harness.resolved_agent import resolve
 from harness.search import budget, ensemble, record, spawn
 from harness.search.plan import Draft, Plan
-from harness.search.prompt import distil, evaluator_copy, one_line
+from harness.search.prompt import distil, evaluator_copy, excerpt
 from harness.search.skills import Skill, Skills
 from harness.search.state import Attempt, State
 
@@ -121,7 +121,7 @@ def decide(
         _check_spawn(state, wanted, operators, earlier)
         return Decision("spawn", spawn=wanted)
     subject = rest.pop(0).removeprefix("lineage/") if rest and action != "stop" else ""
-    reason = one_line(last.get("--reason") or " ".join(rest), _REASON_CHARACTERS)
+    reason = excerpt(last.get("--reason") or " ".join(rest), _REASON_CHARACTERS)
     if action == "stop":
         return Decision("stop", reason=reason)
     if not (lineage := state.lineages.get(subject)):
@@ -191,14 +191,14 @@ def conclusion(run: str, state: State, operators: Operators) -> Orchestrated | N
         try:
             decisions.append(decide(run, state, operators, decisions, words))
         except UserError as error:
-            refused.append(one_line(str(error), _REASON_CHARACTERS))
+            refused.append(excerpt(str(error), _REASON_CHARACTERS))
     fallback = None
     if all(each.action == "prune" for each in decisions):
         fallback = "it planned no attempt"
         if result.verdict and result.verdict.kind == "cancelled":
             fallback = f"it was left out: {result.verdict.reason}"
         elif result.report.failure:
-            fallback = f"it failed: {one_line(result.report.failure, _REASON_CHARACTERS)}"
+            fallback = f"it failed: {excerpt(result.report.failure, _REASON_CHARACTERS)}"
     return Orchestrated(state.asked.number, tuple(decisions), tuple(refused), fallback)
 
 
@@ -300,7 +300,7 @@ def _earlier(state: State) -> Iterator[dict[str, object]]:
         fallback = f" [The built-in policy planned, since {decided.fallback}.]"
         yield {
             "generation": session.assignment.generation,
-            "reason": one_line(without_commands(session.summary), 2 * _SUMMARY_CHARACTERS)
+            "reason": excerpt(without_commands(session.summary), 2 * _SUMMARY_CHARACTERS)
             + fallback * bool(decided.fallback),
             "refused": decided.refused[:5],
         }

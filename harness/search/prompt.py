@@ -258,7 +258,7 @@ def _planned_idea(state: State, attempt: Attempt) -> str | None:
     session = state.orchestrations.get(-attempt.assignment.generation)
     said = session.summary if session and session.number not in state.decisions else ""
     found = re.search(rf"(?im)^\W*(?:attempt )?{attempt.number}\**[:.)]\**(.+)", said)
-    return one_line(found[1], _NOTE_CHARACTERS) if found else None
+    return excerpt(found[1], _NOTE_CHARACTERS) if found else None
 
 
 def _interest(attempt: Attempt, assignment: Assignment) -> tuple[bool, bool, object]:
@@ -311,9 +311,9 @@ def _record(attempt: Attempt) -> dict[str, Any]:
         "strategy": assignment.strategy,
         "verdict": verdict.kind,
         "score": attempt.reported_score,
-        "reason": one_line(verdict.reason or "", _REASON_CHARACTERS),
+        "reason": excerpt(verdict.reason or "", _REASON_CHARACTERS),
         "parents": list(assignment.parents),
-        "summary": "" if is_cheat else one_line(attempt.summary, _SUMMARY_CHARACTERS),
+        "summary": "" if is_cheat else excerpt(attempt.summary, _SUMMARY_CHARACTERS),
     }
 
 
@@ -341,7 +341,7 @@ def _whole_lines(text: str, limit: int) -> str:
     return "\n".join(lines[:kept] + rest)
 
 
-def one_line(text: str, limit: int) -> str:
+def excerpt(text: str, limit: int) -> str:
     """So that one agent's words cannot pose as a section of the next one's prompt."""
     return " ".join(shorten(text, limit).split())
 
@@ -365,7 +365,7 @@ def distil(state: State, skills: Skills, told: Collection[int] = ()) -> str:
             for count, cause in lessons.causes[:_FAILURES]
         ],
         strategies=strategies[:_STRATEGIES],
-        best=one_line(_LESSON.sub(r"\1", winning), _LESSON_CHARACTERS),
+        best=excerpt(_LESSON.sub(r"\1", winning), _LESSON_CHARACTERS),
         inherited=shorten(state.settings.notes, _INHERITED_CHARACTERS),
     ).strip()
 
@@ -379,11 +379,11 @@ def _steps(
         if len(sizes) < room and number not in told:
             summary = state.attempts[number].summary
             stated = _LESSON.search(summary)
-            if words := one_line(stated[1] if stated else summary, _LESSON_CHARACTERS):
+            if words := excerpt(stated[1] if stated else summary, _LESSON_CHARACTERS):
                 sizes.setdefault(words, f"{abs(size):.4g}")
     return [(size, words) for words, size in sizes.items()]
 
 
 def _reason(attempt: Attempt) -> str:
     assert attempt.verdict
-    return one_line(headline(attempt.verdict.reason or attempt.verdict.kind), _LESSON_CHARACTERS)
+    return excerpt(headline(attempt.verdict.reason or attempt.verdict.kind), _LESSON_CHARACTERS)

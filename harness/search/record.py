@@ -13,7 +13,7 @@ from typing import Any
 from harness.errors import UserError, suggestion
 from harness.model import SEED, Assignment, Changes, Files
 from harness.search import review
-from harness.search.prompt import one_line
+from harness.search.prompt import excerpt
 from harness.search.state import Attempt, Lineage, State
 
 READING_COMMANDS = ("status", "attempts", "lineages", "show", "diff")
@@ -208,7 +208,7 @@ def parse(
 def attempt_line(view: View, characters: int = _LINE_CHARACTERS) -> str:
     """On one line, so that an agent's words cannot pose as anything else."""
     parts = {"Reason": view["reason"], "Its agent said": view["summary"], "Its idea": view["idea"]}
-    said = (f'{name}: "{one_line(text, characters)}"' for name, text in parts.items() if text)
+    said = (f'{name}: "{excerpt(text, characters)}"' for name, text in parts.items() if text)
     return " ".join([f"{_headline(view)}.", *said])
 
 
