@@ -25,8 +25,13 @@ class Function:
 
 
 def secret_generator(task: Task) -> np.random.Generator:
-    """The candidate knows `task.seed`, so that alone must not decide the instances."""
-    salt = (task.hidden / "salt").read_bytes().strip() + f" {task.split} {task.seed}".encode()
+    """The files in `hidden/` add to `task.seed`, which is short enough to be found by trial.
+
+    A bundled problem's is `salt-public`. Were it `salt`, that would replace the machine's secret,
+    and whoever has the package could work out the instances of every split.
+    """
+    salt = b"".join(path.read_bytes().strip() for path in sorted(task.hidden.glob("salt*")))
+    salt += f" {task.split} {task.seed}".encode()
     return np.random.default_rng(list(sha256(salt).digest()))
 
 

@@ -7,6 +7,7 @@ import pytest
 
 from harness import Invalid
 from harness.kit import blackbox
+from harness.problem.load import BUNDLED
 
 IOH = ["bbob", "sbox_cost", "ma_bbob"]
 PHOTONICS = ["photonics_bragg", "photonics_ellipsometry", "photonics_photovoltaic"]
@@ -86,6 +87,17 @@ def test_the_seed_converges_and_each_split_has_its_own_instances(bundled, name):
     assert seed["budget_used"] == 1
     assert run("baselines/random_search", "train") == chance
     assert run("baselines/random_search", "holdout") != chance
+
+
+def test_the_package_does_not_give_away_the_hidden_instances(harness, tmp_path):
+    options = "--split=validation", "--set=params.spaces=4", "--set=params.budget=20"
+    here, again, elsewhere = (
+        harness.json("eval", "kernel_tuning", *options, env={"HOME": str(tmp_path / home)})["score"]
+        for home in ("here", "here", "elsewhere")
+    )
+
+    assert here == again != elsewhere
+    assert not [*BUNDLED.glob("problems/*/hidden/salt")]
 
 
 def test_only_the_strict_suite_has_walls(bundled):
@@ -185,6 +197,7 @@ def test_an_optimiser_cannot_outlast_its_budget_or_import_the_functions(harness)
 
 def test_cma_es_beats_random_search_through_the_command(harness):
     options = ["--set=params.mixtures=2", "--set=params.budget=301", "--set=params.dimension=2"]
+    options.append("--split=train")  # The other splits differ from one home to the next.
     scores = {
         each["name"]: each["score"] for each in harness.json("baselines", "ma_bbob", *options)
     }
