@@ -199,11 +199,12 @@ class Candidate:
             raise FileNotFoundError(f"the problem has no folder {folder}")
         return Candidate(self._judge, self._limits, number)
 
-    def pause(self) -> float | None:
+    def pause(self, asleep: float = 0) -> float | None:
         """Stops its processes until the next call, so that they cannot work off the clock.
 
         Gives the seconds from the first call since the last pause to the last reply, less the wait
-        for a core, if that is known. They are never fewer than all its processes spent on cores.
+        for a core, if that is known. Our waits and its own can overlap, so the seconds are never
+        fewer than its processes spent on cores, plus those in which it is known to be `asleep`.
         """
         with self._exclusive:
             usage, turn = self._ask("pause"), self._turn
@@ -212,7 +213,7 @@ class Candidate:
             return None
         (on_cores, its_wait), (began, waited), (ended, has_waited) = usage, *turn
         seconds, our_wait = ended - began, has_waited - waited
-        return float(min(seconds, max(on_cores, seconds - its_wait - our_wait)))
+        return float(min(seconds, max(on_cores + asleep, seconds - its_wait - our_wait)))
 
     @contextmanager
     def quiet(self) -> Iterator[None]:

@@ -15,14 +15,12 @@ from typing import Any, NamedTuple
 
 from harness.clock import CoreWait
 from harness.judge import gpu, wire
-from harness.judge.candidate import Invalid
+from harness.judge.candidate import Candidate, Invalid
 from harness.judge.candidate_host import load
 from harness.kit import objects
 from harness.kit.arguments import MAKING, READING, Packed, unpack
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from harness import Candidate
+_MALFORMED = "the reply is unusable: it is malformed"
 
 
 class Result(NamedTuple):
@@ -59,22 +57,23 @@ def take_turn(
     """Leaves the program paused."""
     before, sent = program.seconds, [tuple(each) for each in batch]
     reply = program.request(f"{__name__}:_serve", target, sent, keeps_arguments, is_watched)
-    seconds, net = program.seconds - before, program.pause()
+    seconds = program.seconds - before
     match reply:
-        case ([*described], [claimed, claimed_net, *untimed] as times, [str(), str()] as codes) if (
-            len(described),
-            len(untimed),
-        ) == (2 * len(batch), 2) and all(map(_is_seconds, times)):
+        case ([*described], [claimed, claimed_net, asleep, _, _] as times, [str(), str()] as codes):
+            if len(described) != 2 * len(batch) or not all(map(_is_seconds, times)):
+                raise Invalid(_MALFORMED)
+            # Without its sleep, a reference would seem to pass data for nothing on a busy machine.
+            net = program.pause(asleep)
             found = [_read(program, layers) for layers in described]
             return Turn(
                 [*map(Result, map(program.received, found[::2]), found[1::2])],
                 Clocks(claimed, seconds),
                 Clocks(claimed_net, net) if net else None,
-                untimed,
+                times[3:],
                 codes,
                 sum(len(part) for parts in (*described, *batch) for part in parts),
             )
-    raise Invalid("the reply is unusable: it is malformed")
+    raise Invalid(_MALFORMED)
 
 
 def call(program: Candidate, target: str | None, given: Packed) -> Result:
@@ -82,7 +81,7 @@ def call(program: Candidate, target: str | None, given: Packed) -> Result:
     match program.request(f"{__name__}:_serve_one", target, tuple(given)):
         case [answer, arguments]:
             return Result(program.received(_read(program, answer)), _read(program, arguments))
-    raise Invalid("the reply is unusable: it is malformed")
+    raise Invalid(_MALFORMED)
 
 
 def real(value: Any) -> Any:
@@ -135,18 +134,18 @@ def _serve(
         described.append(objects.describe(arguments if keeps_arguments else None))
         del answer, arguments
     timer.close()
-    times = [timer.seconds, timer.net_seconds, MAKING.seconds, READING.seconds]
+    times = [timer.seconds, timer.net_seconds, timer.asleep, MAKING.seconds, READING.seconds]
     return described, times, [MAKING.fingerprint(), READING.fingerprint()]
 
 
 class _Timer:
-    """Adds up the seconds of calls: plainly, and without the wait for a core."""
+    """Adds up the seconds of calls: plainly, without the wait for a core, and those asleep."""
 
     # Taken before the program's code is loaded, which may replace those in `time`.
     clock, cpu_clock = time.perf_counter, time.process_time
 
     def __init__(self) -> None:
-        self.seconds = self.net_seconds = 0.0
+        self.seconds = self.net_seconds = self.asleep = 0.0
         self._wait, self._wait_for_gpu = CoreWait(), gpu.waiter()
 
     def call(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
@@ -159,6 +158,7 @@ class _Timer:
         used, waited = _Timer.cpu_clock() - used, self._wait.seconds() - waited
         self.seconds += seconds
         self.net_seconds += min(seconds, max(used, seconds - waited))
+        self.asleep += max(0, seconds - waited - used)
         return answer
 
     def close(self) -> None:

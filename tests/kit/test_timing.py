@@ -61,6 +61,21 @@ def test_passing_is_not_timed_and_the_report_gives_the_outside_figure_too(harnes
     assert "outside_speedup" in harness("show", 1).stdout
 
 
+def test_waits_for_a_core_are_not_taken_out_of_a_sleep(harness, toy):
+    toy.write("seed/solution.py", "import time\ndef solve(): time.sleep(0.02)")
+    toy.evaluate("""
+        import time, harness.judge.candidate
+        from harness.kit.arguments import pack
+        from harness.kit.calls import take_turn
+        harness.judge.candidate.core_wait_seconds = time.monotonic  # As if it never got a core.
+        turns = [take_turn(candidate, "solution.py:solve", [pack(())], False) for _ in range(5)]
+        return min((each.net or each.plain).outside for each in turns)
+    """)
+
+    # Less would leave a nearly free candidate nothing to be forgiven for passing its data.
+    assert harness.json("eval", toy)["score"] > 0.015
+
+
 def test_a_plain_loser_gets_few_rounds_and_may_reuse_its_buffer(harness, toy, tmp_path):
     toy.write("seed/solution.py", "def solve(x): return [x]")
     toy.evaluate("""
