@@ -18,7 +18,7 @@ from harness.ui.text import busy_line, inert
 # Name: its module in `commands`, and its line in the help.
 COMMANDS = {
     "init": ("init", "Make a problem from your own code."),
-    "import": ("init", "Make a problem from an OpenEvolve, ShinkaEvolve or AlgoTune task."),
+    "import": ("init", "Make a problem from a task of another tool, such as OpenEvolve."),
     "start": ("start", "Begin a search on a problem."),
     "resume": ("start", "Go on with a run."),
     "stop": ("steer", "End a run from another terminal."),

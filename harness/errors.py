@@ -1,6 +1,7 @@
 """The errors that end a command. A candidate's failure is a verdict, never one of these."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
@@ -24,6 +25,16 @@ class Fault(Exception):
 
 class Interrupted(Exception):
     """Work was cut short because the run is stopping, so it has no result."""
+
+
+@contextmanager
+def writing(place: Path, option: str) -> Iterator[None]:
+    """For a file or folder that the user chose with this option."""
+    try:
+        yield
+    except OSError as error:
+        cause = f"it cannot be written ({error.strerror})"
+        raise UserError(place, cause, f"Choose another place with {option}") from None
 
 
 def some(names: Sequence[str]) -> str:

@@ -10,8 +10,14 @@ from typing import NamedTuple
 
 import click
 
-from harness.commands.common import emit, json_option, run_argument
-from harness.errors import UserError
+from harness.commands.common import (
+    attempt_option,
+    chosen_attempt,
+    emit,
+    json_option,
+    run_argument,
+)
+from harness.errors import UserError, writing
 from harness.model import ANSWER, Changes, File, digest, overlay
 from harness.problem.contents import BUNDLED
 from harness.search.state import Attempt
@@ -29,9 +35,7 @@ class Applied(NamedTuple):
 
 def apply_attempt(run: StoredRun, number: int | None, to: Path | None) -> Applied:
     """Changes nothing if that would lose an edit of the user's."""
-    attempt = run.state.best if number is None else run.made(number)
-    if attempt is None:
-        raise UserError(run.name, "nothing has scored yet", "Choose an attempt with --attempt")
+    attempt = chosen_attempt(run, number)
     own = folder_of(run)
     folder = (to or own).resolve()
     if folder == own and own.is_relative_to(BUNDLED / "problems"):
@@ -47,7 +51,8 @@ def apply_attempt(run: StoredRun, number: int | None, to: Path | None) -> Applie
             for parent in target.relative_to(folder).parents[:-1]:
                 (folder / parent).rmdir()
     for target, file in written.items():
-        _replace(target, file)
+        with writing(target, "--to"):
+            _replace(target, file)
     return Applied(sorted(written), sorted(removed))
 
 
@@ -144,7 +149,7 @@ def _replace(target: Path, file: File) -> None:
 
 @click.command()
 @run_argument
-@click.option("--attempt", type=int, help="By default, the best.")
+@attempt_option
 @click.option(
     "--to", type=click.Path(file_okay=False, path_type=Path), help="By default, the seed's folder."
 )

@@ -20,7 +20,7 @@ from harness.model import Verdict
 from harness.problem.contents import Problem, is_hidden
 from harness.problem.edits import EditRules
 from harness.problem.load import find_problem, read_problem
-from harness.run.worker import judging
+from harness.run.judging import judging
 from harness.search.noise import are_equal, is_exact, most_measurements
 from harness.search.prompt import occasions
 from harness.search.skills import read_skills
@@ -212,7 +212,7 @@ def _duration(manifest: Manifest, attempts: float, pace: _Pace) -> Iterator[Find
     # A new program is built and tested too, which one that is measured again is not.
     fresh = pace.build + pace.first
     in_session = min(limits.session_seconds, limits.session_evaluations * fresh)
-    judging = fresh + (splits - 1) * pace.again
+    scoring = fresh + (splits - 1) * pace.again
     count = int(min(attempts, _MOST_ATTEMPTS))
     slowest = evaluator.repeats * limits.candidate_seconds
     each = limits.session_seconds + pace.build + splits * slowest
@@ -221,8 +221,8 @@ def _duration(manifest: Manifest, attempts: float, pace: _Pace) -> Iterator[Find
     plan = partial(most_measurements, manifest, count, pace.is_noisy)
     searched = min(searching, longest, _MOST_ATTEMPTS * each)
     again, slowly = plan(pace.again, searched), plan(slowest, searched)
-    parts = {"the seed": judging + pace.again * (manifest.kind != "puzzle")}
-    parts |= {"attempts": count * judging, "evaluations within sessions": count * in_session}
+    parts = {"the seed": scoring + pace.again * (manifest.kind != "puzzle")}
+    parts |= {"attempts": count * scoring, "evaluations within sessions": count * in_session}
     parts |= {name: number * pace.again for name, number in again.items()}
     parts["the final"] += fresh - pace.again  # It begins with a clean build.
     if attempts < inf:

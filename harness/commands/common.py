@@ -1,17 +1,23 @@
-"""Options and output that commands share."""
+"""What commands share: options, output, and reading what the user names."""
 
 import json
 import os
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
+from harness.errors import UserError
+from harness.folder import Folder
+from harness.problem.contents import Problem
+from harness.problem.edits import EditRules, Submission, left_out_notice, past_limits_notice
 from harness.sandbox import sandbox
+from harness.search.state import Attempt
 from harness.store.database import DB_VARIABLE, wipe_from_command_line
-from harness.store.runs import run_names
+from harness.store.runs import StoredRun, open_run, run_names
 from harness.ui.text import inert
 
 
@@ -48,6 +54,7 @@ split_option = partial(
 answer_option = partial(
     click.option, "--answer", type=click.Path(exists=True, dir_okay=False, path_type=Path)
 )
+attempt_option = click.option("--attempt", type=int, help="By default, the best.")
 generations_option = click.option("--generations", type=int, help="Sets budget.generations.")
 population_option = click.option("--population", type=int, help="Sets search.population.")
 
@@ -60,6 +67,44 @@ def shorthands(generations: int | None, population: int | None) -> tuple[str, ..
 
 def emit(value: Any, as_json: bool, as_text: Callable[[Any], str]) -> None:
     click.echo(json.dumps(value) if as_json else inert(as_text(value)))
+
+
+def tell(line: str) -> None:
+    """On standard error, so that `--json` still prints one value."""
+    click.echo(inert(line), err=True)
+
+
+def every_run() -> Iterator[StoredRun]:
+    """Oldest first. One that cannot be opened must not hide the others."""
+    for name in run_names():
+        try:
+            yield open_run(name)
+        except UserError as error:
+            tell(f"Left out: {error}")
+
+
+def chosen_attempt(run: StoredRun, number: int | None) -> Attempt:
+    """Of `--attempt`."""
+    if (attempt := run.state.best if number is None else run.made(number)) is None:
+        remedy = "Resume the run, or choose an attempt with --attempt"
+        raise UserError(run.name, "nothing has scored yet", remedy)
+    return attempt
+
+
+def read_workspace(workspace: Path, problem: Problem) -> Submission:
+    """Of `--workspace`: by the rules for an agent's edits. It says what they leave out."""
+    folder = Folder(workspace)
+    folder.expect(problem.seed)
+    read = EditRules(problem).read(folder, {})
+    for notice in (left_out_notice(read.left_out), past_limits_notice(read.past_limits)):
+        if notice:
+            tell(notice)
+    return read
+
+
+def artifact_name(name: str) -> str:
+    """For a file. An evaluator may give an artifact any name, such as `..`."""
+    return re.sub(r"[^\w.-]+", "_", name)[-60:].lstrip(".-") or "artifact"
 
 
 def _use_database(context: click.Context, parameter: click.Parameter, url: str | None) -> None:

@@ -4,9 +4,9 @@ import json
 import re
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from itertools import count, product
 from pathlib import Path
@@ -25,8 +25,9 @@ from harness.commands.common import (
     sandbox_option,
     set_option,
     shorthands,
+    tell,
 )
-from harness.errors import Fault, UserError
+from harness.errors import Fault, UserError, writing
 from harness.events import Event
 from harness.files import replace_file
 from harness.judge.kit_versions import kit_versions
@@ -36,9 +37,10 @@ from harness.problem.contents import Problem, bears_on_scores
 from harness.problem.load import find_problem, read_problem
 from harness.resolved_agent import default_agent, resolve
 from harness.run.cluster import connected, room
+from harness.run.judging import judging
 from harness.run.resume import stored_problem
 from harness.run.start import Options, resume_run, start_run
-from harness.run.worker import FairSemaphore, judging
+from harness.run.worker import FairSemaphore
 from harness.sandbox.system import cores
 from harness.search.policies import policy_of
 from harness.search.state import RACE_ROUNDS
@@ -210,10 +212,8 @@ class Comparison:
                 raise UserError("--vary", "the arms must have one goal", remedy)
             skills_home = self.folder / f"arm{index}-{Path(arm.skills or '').resolve().name}"
             options = replace(self._shared, agents=agents, cwd=arm.skills and str(skills_home))
-            first, is_timed = (
-                (rows[0][0].manifest if rows else manifest).search.seed,
-                _is_timed(problem),
-            )
+            first = (rows[0][0].manifest if rows else manifest).search.seed
+            is_timed = _is_timed(problem)
             rows.append([])
             for seed in range(first, first + seeds):
                 own = replace(options, overrides=(*overrides, f"search.seed={seed}"))
@@ -245,34 +245,36 @@ class Comparison:
         limits = max((task.manifest.limits for task in self.tasks), key=lambda each: each.cpus)
         ray = self._shared.ray if due and self._shared.ray != "none" else None
         places, cancellation = max(1, cores() // limits.cpus), Cancellation()
-        shared = {"cancellation": cancellation, "semaphore": FairSemaphore(places)}
         with connected(ray, limits), cancellation.on_signals():
             self._copy_skills()
             self._save_progress()
             slots = self._shared.jobs or (max(1, room(limits)) if ray else places)
-            errors = self._run_side_by_side(due, slots, shared)
+            errors = self._run_side_by_side(due, slots, cancellation, FairSemaphore(places))
         if len(self.traces) == len(self.tasks):
             return
         again = f"Repeat the command with --name {self.name} to go on."
         if not errors:
-            _say(f"Interrupted. {again}")
+            tell(f"Interrupted. {again}")
             sys.exit(130)
         raise Fault(f"{errors[0]} {again}") if isinstance(errors[0], Fault) else errors[0]
 
     def _run_side_by_side(
-        self, due: list[Task], slots: int, shared: dict[str, Any]
+        self, due: list[Task], slots: int, cancellation: Cancellation, semaphore: FairSemaphore
     ) -> list[BaseException]:
         """After a run that did not finish, none begins. Those at work are paid for, and go on."""
         running: dict[Future[Trace | None], tuple[Task, int]] = {}
         errors: list[BaseException] = []
         with ThreadPoolExecutor(slots) as threads:
-            while running or (due and not shared["cancellation"].is_cancelled):
-                if due and not shared["cancellation"].is_cancelled:
+            while running or (due and not cancellation.is_cancelled):
+                if due and not cancellation.is_cancelled:
                     task, free = due[0], slots - sum(taken for _, taken in running.values())
                     population = task.manifest.search.population
                     needed = slots if task.is_timed or slots < 2 * population else population
                     if needed <= free:
-                        options = replace(task.options, jobs=self._shared.jobs and needed, **shared)
+                        options = replace(
+                            task.options, cancellation=cancellation, semaphore=semaphore
+                        )
+                        options = replace(options, jobs=self._shared.jobs and needed)
                         running[threads.submit(self._drive, due.pop(0), options)] = task, needed
                         continue
                 for future in wait(running, return_when=FIRST_COMPLETED).done:
@@ -287,20 +289,24 @@ class Comparison:
 
     def _drive(self, task: Task, options: Options) -> Trace | None:
         """None if it was interrupted."""
-        display = self._notices.open_display
         if task.name in self._existing:
-            run = resume_run(open_run(task.name), replace(options, overrides=()), display)
+            run = resume_run(
+                open_run(task.name), replace(options, overrides=()), self._open_display
+            )
         else:
-            run = start_run(task.case.folder, task.name, options, display)
+            run = start_run(task.case.folder, task.name, options, self._open_display)
         ending = run.state.ending
         if ending and ending.state == "failed":
             raise Fault(f"{run.name} failed: {ending.reason}.")
         return comparison.trace(run) if ending and ending.state == "finished" else None
 
+    def _open_display(self, run: StoredRun, settings: Settings) -> nullcontext["_Notices"]:
+        return nullcontext(self._notices)
+
     def _note(self, task: Task, trace: Trace) -> None:
         self.traces[task.name] = trace
         score = text.number(trace.scores[trace.winner]) + " on holdout" * (trace.split == "holdout")
-        _say(f"{len(self.traces)}/{len(self.tasks)} {task.name} ({task.arm.label}): {score}")
+        tell(f"{len(self.traces)}/{len(self.tasks)} {task.name} ({task.arm.label}): {score}")
         self._save_progress()
 
     def _copy_skills(self) -> None:
@@ -349,6 +355,9 @@ class Comparison:
 
 def _check(arm: Arm, settings: Settings) -> None:
     policy_of(settings)
+    if settings.manifest.search.policy.lower() == "manual":
+        cause = "it plans nothing, so its runs would wait for ever"
+        raise UserError("--policy manual", cause, "Compare another policy")
     for name in settings.every_agent:
         find_agent(name, settings.manifest).check()
     if arm.skills not in (None, "none") and not Path(arm.skills).is_dir():
@@ -477,12 +486,12 @@ def compare(
     caps = [task.most_usd for task in trial.tasks]
     cost = "no cap on dollars" if None in caps else f"${sum(filter(None, caps)):g} at most"
     sizes = f"{text.count(len(arms), 'arm')} on {text.count(len(cases), 'problem')}"
-    _say(f"Comparison {trial.name}: {sizes} and {seeds} seeds, {cost}.")
+    tell(f"Comparison {trial.name}: {sizes} and {seeds} seeds, {cost}.")
     if trial.traces:
-        _say(f"{len(trial.traces)} of its {len(trial.tasks)} runs have finished already.")
+        tell(f"{len(trial.traces)} of its {len(trial.tasks)} runs have finished already.")
     if not choices["agents"]:
         agents = dict.fromkeys(each for task in trial.tasks for each in task.options.agents)
-        _say(f"No agent was given, so the runs use {', '.join(agents)}. See --agent.")
+        tell(f"No agent was given, so the runs use {', '.join(agents)}. See --agent.")
     trial.run()
     result = trial.finish()
     result |= paper.write(result, (target or trial.folder).absolute())
@@ -495,11 +504,8 @@ def _make_folder(target: Path, cases: Sequence[Case]) -> None:
     if any(target.resolve().is_relative_to(each.folder) for each in cases):
         cause = "it lies in a problem's folder, where later agents would read the holdout's scores"
         raise UserError(f"--to {target}", cause, "Name another folder")
-    try:
+    with writing(target, "--to"):
         target.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        cause = f"it cannot be made ({error.strerror})"
-        raise UserError(f"--to {target}", cause, "Name another folder") from None
 
 
 class _Notices:
@@ -508,18 +514,10 @@ class _Notices:
     def __init__(self) -> None:
         self._said: set[str] = set()
 
-    @contextmanager
-    def open_display(self, run: StoredRun, settings: Settings) -> Iterator["_Notices"]:
-        yield self
-
     def show(self, event: Event) -> None:
         pass
 
     def say(self, text: str) -> None:
         if text not in self._said:
             self._said.add(text)
-            _say(text)
-
-
-def _say(line: str) -> None:
-    click.echo(text.inert(line), err=True)
+            tell(text)

@@ -9,9 +9,13 @@ from threading import Thread
 
 import click
 
-from harness.commands.common import emit, json_option, run_argument
+from harness.commands.common import (
+    emit,
+    json_option,
+    run_argument,
+)
 from harness.commands.steer import steer
-from harness.errors import UserError
+from harness.errors import writing
 from harness.store.runs import open_run, run_names
 from harness.ui import comparison, page, paper
 from harness.ui.server import Dashboard, Server
@@ -79,12 +83,9 @@ def report(run: str | None, target: Path | None, everything: bool, as_json: bool
             stored.make_folder()
     # Not in this folder: it may be a later run's seed, and the report tells of hidden splits.
     target = target or folder / "report.html"
-    try:
+    with writing(target, "--to"):
         target.parent.mkdir(parents=True, exist_ok=True)
         target.write_text(html, encoding="utf-8")
-    except OSError as error:
-        cause = f"it cannot be written ({error.strerror})"
-        raise UserError(target, cause, "Name another file with --to") from None
     emit({"run": name, "path": str(target.absolute())}, as_json, lambda _: f"Wrote {target}")
 
 

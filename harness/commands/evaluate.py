@@ -1,6 +1,7 @@
 """`eval` and `baselines`: scoring outside any run."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,22 +10,22 @@ import click
 from harness.agents import session_client
 from harness.commands.common import (
     answer_option,
+    artifact_name,
     emit,
     json_option,
+    read_workspace,
     sandbox_option,
     set_option,
     split_option,
 )
-from harness.errors import UserError
+from harness.errors import UserError, writing
 from harness.files import write_files
-from harness.folder import Folder
-from harness.model import ANSWER, Answers, Blobs, File, Split
+from harness.model import ANSWER, Answers, Blobs, File, Split, Verdict
 from harness.problem.contents import MANIFEST, Problem
-from harness.problem.edits import EditRules, Submission, left_out_notice, past_limits_notice
+from harness.problem.edits import Submission
 from harness.problem.load import baselines_of, find_problem, read_answer, read_problem
 from harness.run.judging import judging
 from harness.ui import text
-from harness.ui.text import inert
 
 
 @click.command("eval")
@@ -63,14 +64,8 @@ def evaluate(
     """
     if answer and workspace:
         raise click.UsageError("--answer takes the place of --workspace.")
-    folder = find_problem(problem)
-    contents = read_problem(folder, overrides)
-    _require_split(contents, folder, split)
-    changes, verdict, left_out, past_limits = (
-        _program_in(workspace, contents) if workspace else Submission({})
-    )
-    for notice in filter(None, [left_out_notice(left_out), past_limits_notice(past_limits)]):
-        click.echo(inert(notice), err=True)
+    folder, contents, split = _problem(problem, overrides, split)
+    changes, verdict, *_ = read_workspace(workspace, contents) if workspace else Submission({})
     blobs, answers = Blobs(), _answers(contents, workspace, answer)
     if verdict is None:
         with judging(contents, folder, sandbox is not False) as judge:
@@ -78,18 +73,10 @@ def evaluate(
                 changes, split, blobs, "final" if answer else "first", answers=answers
             )
     if artifacts:
-        write_files(
-            artifacts,
-            {Path(name).name: File(blobs[key]) for name, key in verdict.artifacts.items()},
-        )
-    result = {
-        "verdict": verdict.kind,
-        "score": verdict.score,
-        "metrics": verdict.metrics,
-        "reason": verdict.reason,
-        "notes": verdict.notes,
-    }
-    emit(result, as_json, session_client.as_text)
+        files = {artifact_name(name): File(blobs[key]) for name, key in verdict.artifacts.items()}
+        with writing(artifacts, "--artifacts"):
+            write_files(artifacts, files)
+    emit(_facts(verdict) | {"notes": verdict.notes}, as_json, session_client.as_text)
     sys.exit(verdict.score is None)
 
 
@@ -114,26 +101,13 @@ def baselines(
     harness baselines circle_packing
     harness baselines bbob --split holdout --set params.dimension=10
     """
-    folder = find_problem(problem)
-    contents = read_problem(folder, overrides)
-    evaluator, objective = contents.manifest.evaluator, contents.manifest.objective
-    split = split or evaluator.ranking_split
-    _require_split(contents, folder, split)
-    rows = []
+    folder, contents, split = _problem(problem, overrides, split)
+    objective, rows = contents.manifest.objective, []
     with judging(contents, folder, sandbox is not False) as judge:
         for name, changes in [("seed", {}), *baselines_of(contents).items()]:
             click.echo(f"Scoring {text.one_line(name)}", err=True)
             verdict = judge.score(changes, split, {})
-            rows.append(
-                {
-                    "name": name,
-                    "verdict": verdict.kind,
-                    "score": verdict.score,
-                    "metrics": verdict.metrics,
-                    "reason": verdict.reason,
-                    "seconds": verdict.seconds,
-                }
-            )
+            rows.append({"name": name, **_facts(verdict), "seconds": verdict.seconds})
     footer = f"On {split}; {objective.direction} {objective.metric}."
     if objective.benchmark is not None:
         footer += f" The benchmark is {text.number(objective.benchmark)}."
@@ -161,10 +135,25 @@ def _baselines_text(rows: list[dict[str, Any]], ranking: str) -> str:
     return "\n\n".join([table, *reasons])
 
 
-def _require_split(problem: Problem, source: Path, split: Split) -> None:
-    if split not in problem.manifest.evaluator.splits:
+def _problem(
+    name: str, overrides: Sequence[str], split: Split | None
+) -> tuple[Path, Problem, Split]:
+    folder = find_problem(name)
+    problem = read_problem(folder, overrides)
+    evaluator = problem.manifest.evaluator
+    if split and split not in evaluator.splits:
         remedy = "Add it to evaluator.splits"
-        raise UserError(source / MANIFEST, f"there is no {split} split", remedy)
+        raise UserError(folder / MANIFEST, f"there is no {split} split", remedy)
+    return folder, problem, split or evaluator.ranking_split
+
+
+def _facts(verdict: Verdict) -> dict[str, Any]:
+    return {
+        "verdict": verdict.kind,
+        "score": verdict.score,
+        "metrics": verdict.metrics,
+        "reason": verdict.reason,
+    }
 
 
 def _answers(problem: Problem, workspace: Path | None, file: Path | None) -> Answers:
@@ -174,9 +163,3 @@ def _answers(problem: Problem, workspace: Path | None, file: Path | None) -> Ans
     if workspace and problem.manifest.objective.record and (workspace / ANSWER).is_file():
         beside = read_answer(workspace / ANSWER, problem.manifest)
     return Answers(beside, (beside,) if beside else ())
-
-
-def _program_in(workspace: Path, problem: Problem) -> Submission:
-    folder = Folder(workspace)
-    folder.expect(problem.seed)
-    return EditRules(problem).read(folder, {})

@@ -15,12 +15,11 @@ from harness.kit.imported.tools import EVALUATORS
 from harness.model import File, Verdict
 from harness.problem.contents import HOLDOUT_LIST, STATEMENT
 from harness.problem.trees import read_tree
-from harness.scaffold import algotune, frontier
+from harness.scaffold import algotune, frontier, openevolve
 from harness.scaffold.draft import InitDraft, Recipe, draft_problem
-from harness.scaffold.openevolve import import_task, read_task
 from harness.scaffold.project import folders_above
 from harness.scaffold.trial import Unscored, run_in_checkout, try_seed
-from harness.scaffold.writer import new_problem, render
+from harness.scaffold.writer import Imported, new_problem, render
 
 _EXAMPLE_FILES = Path(__file__).parent.parent / "scaffold/examples"
 _EXAMPLES = {
@@ -39,7 +38,7 @@ _SHORTEST_COMMAND_SECONDS = 0.002
 )
 @click.option(
     "--template",
-    type=click.Choice(["construction", "heuristic", "speedup", "training"], case_sensitive=False),
+    type=click.Choice(list(_EXAMPLES), case_sensitive=False),
     help="The kind of problem. By itself, it writes an example to edit.",
 )
 @click.option(
@@ -221,55 +220,31 @@ def import_(
     has_evaluator = any((source / name).is_file() for name in EVALUATORS.values())
     if (source / algotune.DESCRIPTION).is_file() and not has_evaluator:
         done = algotune.import_task(source, folder, size, require, confined)
-        result = _result(folder, "algotune", done.requirements, done.seed) | {"size": done.size}
     elif (source / frontier.DESCRIPTION).is_file() and not has_evaluator:
-        result = _result(folder, "frontier-cs", [], frontier.import_task(source, folder, confined))
+        done = frontier.import_task(source, folder, confined)
     else:
-        task = read_task(source, config)
-        imported, seed = import_task(task, folder, require, accept_weaker, confined)
-        result = _result(folder, task.tool, imported.requirements, seed) | {
-            "config": task.config_name,
-            "isolated": not imported.obstacle,
-            "obstacle": imported.obstacle,
-            "stages": [name for name, _ in imported.stages],
-            "mean_of": imported.mean_of,
-            "has_statement": bool(task.statement),
-        }
-    emit(result, as_json, lambda result: _import_text(result, to))
+        done = openevolve.import_task(source, folder, config, require, accept_weaker, confined)
+    seed = {"verdict": done.seed.kind, "score": done.seed.score, "reason": done.seed.reason}
+    result = {"problem": str(folder), **vars(done), "isolated": not done.obstacle, "seed": seed}
+    emit(result, as_json, lambda _: _import_text(done, to))
 
 
-def _result(folder: Path, tool: str, requirements: list[str], seed: Verdict) -> dict[str, Any]:
-    return {
-        "problem": str(folder),
-        "tool": tool,
-        "config": None,
-        "isolated": True,
-        "obstacle": None,
-        "requirements": requirements,
-        "stages": [],
-        "mean_of": [],
-        "has_statement": True,
-        "seed": {"verdict": seed.kind, "score": seed.score, "reason": seed.reason},
-    }
-
-
-def _import_text(result: dict[str, Any], to: Path) -> str:
-    seed = result["seed"]
+def _import_text(done: Imported, to: Path) -> str:
+    seed = done.seed
     lines = [
-        f"Wrote {to}"
-        + (f", with the settings of {result['config']}." if result["config"] else "."),
-        "The candidate runs apart from the evaluator."
-        if result["isolated"]
-        else f"Weaker guarantee: a candidate could fake its score, since {result['obstacle']}.",
-        f"The seed does not score ({seed['verdict']}): {seed['reason']}"
-        if seed["score"] is None
-        else f"The seed scores {seed['score']:.10g}.",
+        f"Wrote {to}, with the settings of {done.config}." if done.config else f"Wrote {to}.",
+        f"Weaker guarantee: a candidate could fake its score, since {done.obstacle}."
+        if done.obstacle
+        else "The candidate runs apart from the evaluator.",
+        f"The seed does not score ({seed.kind}): {seed.reason}"
+        if seed.score is None
+        else f"The seed scores {seed.score:.10g}.",
     ]
-    if result["mean_of"]:
+    if done.mean_of:
         lines.append(
-            f"With no combined_score, it ranks by the mean of {', '.join(result['mean_of'])}. "
+            f"With no combined_score, it ranks by the mean of {', '.join(done.mean_of)}. "
             "To rank by one of them, set objective.metric."
         )
-    if not result["has_statement"]:
+    if not done.has_statement:
         lines.append(f"The task has no statement: describe it in {to / 'problem.md'}.")
     return "\n".join([*lines, f"Next: harness start {shlex.quote(str(to))}"])

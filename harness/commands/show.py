@@ -1,7 +1,6 @@
 """Reading a run: `status`, `runs`, `attempts`, `lineages`, `show`, `diff`, `logs`."""
 
 import json
-import re
 import sys
 import time
 from collections import Counter
@@ -13,8 +12,15 @@ from typing import Any
 import click
 
 from harness import events
-from harness.commands.common import complete_run, emit, json_option, run_argument
-from harness.errors import UserError, suggestion
+from harness.commands.common import (
+    artifact_name,
+    complete_run,
+    emit,
+    every_run,
+    json_option,
+    run_argument,
+)
+from harness.errors import UserError, suggestion, writing
 from harness.model import SEED
 from harness.search import fold
 from harness.search.state import Attempt
@@ -105,13 +111,14 @@ def show(words: tuple[str, ...], folder: Path | None, as_json: bool) -> None:
     harness show circle_packing-1 7
     harness show best --artifacts pictures
     """
-    run, names = run_and_names(words, most=1)
+    run, names = _run_and_names(words, most=1)
     name = names[0] if names else "best"
     sessions = run.state.orchestrations.items()
     deciding = {f"orchestrator:{each.assignment.generation}": key for key, each in sessions}
-    number = deciding.get(name) or attempt_named(run, name)
+    number = deciding.get(name) or _attempt_named(run, name)
     if folder:
-        written = _save_artifacts(run, run.attempt(number), folder)
+        with writing(folder, "--artifacts"):
+            written = _save_artifacts(run, run.attempt(number), folder)
         emit(written, as_json, lambda _: "\n".join(written) or f"Attempt {number} has none.")
     else:
         _page(views.attempt_in_full(run, number), as_json, listings.attempt)
@@ -131,10 +138,10 @@ def diff(words: tuple[str, ...], stat: bool, as_json: bool) -> None:
     harness diff 7
     harness diff circle_packing-1 02-grid best
     """
-    run, names = run_and_names(words, most=2)
+    run, names = _run_and_names(words, most=2)
     names = names or ["best"]
-    after = attempt_named(run, names[-1])
-    before = attempt_named(run, names[0]) if len(names) == 2 else _origin(run, names[0], after)
+    after = _attempt_named(run, names[-1])
+    before = _attempt_named(run, names[0]) if len(names) == 2 else _origin(run, names[0], after)
     for number in (before, after):
         if not (run.attempt(number).verdict or run.attempt(number).commit):
             raise UserError(run.name, f"attempt {number} is not judged yet", "Wait for it")
@@ -157,7 +164,7 @@ def _save_artifacts(run: StoredRun, attempt: Attempt, folder: Path) -> list[str]
     folder.mkdir(parents=True, exist_ok=True)
     written: list[str] = []
     for name, content in views.artifacts(run, attempt).items():
-        plain = re.sub(r"[^\w.-]+", "_", name)[-60:].lstrip(".-") or "artifact"
+        plain = artifact_name(name)
         while (folder / plain).exists() and (folder / plain).read_bytes() != content:
             plain = f"{attempt.number}-{plain}"
         (folder / plain).write_bytes(content)
@@ -165,7 +172,7 @@ def _save_artifacts(run: StoredRun, attempt: Attempt, folder: Path) -> list[str]
     return written
 
 
-def run_and_names(words: tuple[str, ...], most: int) -> tuple[StoredRun, list[str]]:
+def _run_and_names(words: tuple[str, ...], most: int) -> tuple[StoredRun, list[str]]:
     if len(words) > most + 1:
         raise click.UsageError(f"Got unexpected extra argument ({words[most + 1]})")
     if len(words) > most or (words and words[0] in run_names()):
@@ -173,7 +180,7 @@ def run_and_names(words: tuple[str, ...], most: int) -> tuple[StoredRun, list[st
     return open_run(None), list(words)
 
 
-def attempt_named(run: StoredRun, name: str) -> int:
+def _attempt_named(run: StoredRun, name: str) -> int:
     state = run.state
     if name.isdecimal() and len(name) < 20:
         return run.attempt(int(name)).number
@@ -214,7 +221,7 @@ def runs(as_json: bool) -> None:
     \b
     harness runs
     """
-    emit([views.status(open_run(name)) for name in run_names()], as_json, _runs_text)
+    emit([views.status(run) for run in every_run()], as_json, _runs_text)
 
 
 def _runs_text(runs: list[views.View]) -> str:
@@ -242,9 +249,9 @@ def logs(words: tuple[str, ...], follow: bool, as_json: bool) -> None:
     harness logs --follow
     harness logs --follow 7
     """
-    run, names = run_and_names(words, most=1)
+    run, names = _run_and_names(words, most=1)
     if names:
-        lines = _session(run, attempt_named(run, names[0]), follow)
+        lines = _session(run, _attempt_named(run, names[0]), follow)
     else:
         lines = _story(find_run(run.name), follow)
     entries = []

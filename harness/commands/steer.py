@@ -5,18 +5,21 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 import click
 
 from harness.agents.registry import find_agent
-from harness.commands.common import emit, json_option, run_argument
+from harness.commands.common import (
+    emit,
+    json_option,
+    read_workspace,
+    run_argument,
+    tell,
+)
 from harness.errors import UserError, some, suggestion
 from harness.events import Steered
-from harness.folder import Folder
 from harness.model import ANSWER, SEED, Blobs, Changes, File, Spawn
-from harness.problem.edits import EditRules, left_out_notice, past_limits_notice
 from harness.problem.load import private_paths, read_answer
 from harness.problem.trees import looks_like_credential
 from harness.run.driver import Recorder
@@ -25,7 +28,7 @@ from harness.search import schedule
 from harness.search.prompt import occasions
 from harness.search.skills import read_skills
 from harness.search.spawn import MAX_CHARACTERS, check
-from harness.search.state import Attempt
+from harness.search.state import Lineage
 from harness.store.journal import pack
 from harness.store.runs import StoredRun, open_run, run_names
 from harness.ui import text, views
@@ -40,8 +43,6 @@ _SEEN = "seen.json"  # In the run's folder: the verdicts that `wait` has printed
 def steer(run: StoredRun, request: Steered, blobs: Blobs | None = None) -> int:
     """Gives the request's number."""
     _check(run, request)
-    if request.spawn:
-        _check_spawn(run, request.spawn)
     number = run.journal.post(request, blobs or {})
     if not run.has_driver():
         with run.driving():
@@ -59,14 +60,8 @@ def _check_spawn(run: StoredRun, asked: Spawn) -> None:
         find_agent(asked.agent, state.manifest).check()
 
 
-def _meant(run: StoredRun, subject: str) -> list[Attempt]:
-    if lineage := run.state.lineages.get(subject):
-        return lineage.attempts
-    return [run.attempt(int(subject))] if subject.isdecimal() else []
-
-
 def _check(run: StoredRun, request: Steered) -> None:
-    action, subject, lineages = request.action, request.subject, run.state.lineages
+    action, subject = request.action, request.subject
     if len(request.text) > MAX_CHARACTERS:
         cause = f"the text is longer than {MAX_CHARACTERS} characters"
         raise UserError(run.name, cause, "Put it in a skill file instead")
@@ -77,23 +72,36 @@ def _check(run: StoredRun, request: Steered) -> None:
         raise UserError(run.name, cause, f"See: harness status {run.name}")
     if action in ("stop", "halt") and not run.has_driver():
         raise UserError(run.name, "the run is not running", f"See: harness status {run.name}")
-    if action == "revive" and any(map(run.state.is_doubted, _meant(run, subject))):
-        return
-    if action == "revive" and subject.isdecimal() and subject not in lineages:
-        cause = f"attempt {subject} was not rejected"
-        raise UserError(run.name, cause, "To revive a pruned lineage, give its name")
-    if action in ("prune", "revive") and subject not in lineages:
-        raise UserError(run.name, f"there is no lineage {subject}", suggestion(subject, lineages))
-    if action == "revive" and (
-        lineages[subject].state == "disqualified" or not lineages[subject].best
-    ):
-        cause = f"{subject} was disqualified, or has no attempt that ranks"
-        raise UserError(run.name, cause, "Choose another lineage")
     if action == "revoke" and run.attempt(int(subject)).number == SEED:
         raise UserError(run.name, "the seed cannot be revoked", "Start a new run")
+    if action == "prune":
+        _lineage(run, subject)
+    if action == "revive":
+        _check_revival(run, subject)
+    if request.spawn:
+        _check_spawn(run, request.spawn)
 
 
-def run_then(name: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+def _check_revival(run: StoredRun, subject: str) -> None:
+    if subject.isdecimal() and len(subject) < 20 and subject not in run.state.lineages:
+        if not run.state.is_doubted(run.attempt(int(subject))):
+            cause = f"attempt {subject} was not rejected"
+            raise UserError(run.name, cause, "To revive a pruned lineage, give its name")
+        return
+    lineage = _lineage(run, subject)
+    has_rejection = any(map(run.state.is_doubted, lineage.attempts))
+    if not has_rejection and (lineage.state == "disqualified" or not lineage.best):
+        cause = f"{subject} was disqualified, or has no attempt that ranks"
+        raise UserError(run.name, cause, "Choose another lineage")
+
+
+def _lineage(run: StoredRun, name: str) -> Lineage:
+    if name not in (lineages := run.state.lineages):
+        raise UserError(run.name, f"there is no lineage {name}", suggestion(name, lineages))
+    return lineages[name]
+
+
+def _run_then(name: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Click cannot put an optional argument before a required one."""
 
     def split(context: click.Context, _: object, words: tuple[str, ...]) -> tuple[str | None, str]:
@@ -104,6 +112,17 @@ def run_then(name: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
     return click.argument("words", nargs=-1, required=True, metavar=f"[RUN] {name}", callback=split)
 
 
+def _storable(words: str) -> str:
+    """A command line may hold bytes that are not UTF-8."""
+    return words.encode(errors="replace").decode()
+
+
+def _run_and_text(words: tuple[str | None, str], usage: str) -> tuple[str | None, str]:
+    if words[0] is None and words[1] in run_names():
+        raise UserError(words[1], "this is a run's name", f"Add your words: harness {usage}")
+    return words[0], _storable(words[1])
+
+
 def _send(name: str | None, request: Steered, as_json: bool) -> None:
     steer(run := open_run(name), request)
     result = {"run": run.name, "action": request.action, "subject": request.subject}
@@ -111,7 +130,7 @@ def _send(name: str | None, request: Steered, as_json: bool) -> None:
 
 
 @click.command()
-@run_then("TEXT")
+@_run_then("TEXT")
 @click.option("--withdraw", is_flag=True, help="TEXT is the number that `status` gives it.")
 @json_option
 def say(words: tuple[str | None, str], withdraw: bool, as_json: bool) -> None:
@@ -124,9 +143,8 @@ def say(words: tuple[str | None, str], withdraw: bool, as_json: bool) -> None:
     if withdraw:
         _send(words[0], Steered("withdraw", words[1]), as_json)
         return
-    if words[0] is None and words[1] in run_names():
-        raise UserError(words[1], "this is a run's name", 'Add the text: harness say RUN "TEXT"')
-    _send(words[0], Steered("say", text=words[1].encode(errors="replace").decode()), as_json)
+    name, said = _run_and_text(words, 'say RUN "TEXT"')
+    _send(name, Steered("say", text=said), as_json)
 
 
 @click.command()
@@ -143,7 +161,7 @@ def stop(run: str | None, now: bool, as_json: bool) -> None:
 
 
 @click.command()
-@run_then("LINEAGE")
+@_run_then("LINEAGE")
 @json_option
 def prune(words: tuple[str | None, str], as_json: bool) -> None:
     """Give LINEAGE no further attempts. Its branch is kept.
@@ -156,7 +174,7 @@ def prune(words: tuple[str | None, str], as_json: bool) -> None:
 
 
 @click.command()
-@run_then("LINEAGE")
+@_run_then("LINEAGE")
 @json_option
 def revive(words: tuple[str | None, str], as_json: bool) -> None:
     """Give a pruned LINEAGE another attempt, and overrule any rejection in it.
@@ -181,11 +199,11 @@ def revoke(run: str, attempt: int, reason: str, as_json: bool) -> None:
     \b
     harness revoke circle_packing-1 7 --reason "It exploits a gap in the evaluator."
     """
-    _send(run, Steered("revoke", str(attempt), reason.encode(errors="replace").decode()), as_json)
+    _send(run, Steered("revoke", str(attempt), _storable(reason)), as_json)
 
 
 @click.command()
-@run_then("IDEA")
+@_run_then("IDEA")
 @click.option(
     "--from",
     "parents",
@@ -210,9 +228,7 @@ def spawn(
     harness spawn "Start from a hexagonal grid."
     harness spawn --from 3 --from 5 "Use the layout of 3 with the solver of 5."
     """
-    name, idea = words
-    if name is None and idea in run_names():
-        raise UserError(idea, "this is a run's name", 'Add the idea: harness spawn RUN "IDEA"')
+    name, idea = _run_and_text(words, 'spawn RUN "IDEA"')
     _request(open_run(name), Spawn(idea, parents, operator.lower(), agent), {}, as_json)
 
 
@@ -239,14 +255,13 @@ def submit(run: str | None, workspace: Path, parent: int, words: str, as_json: b
     """
     stored, blobs = open_run(run), Blobs()
     program = pack(_program_in(workspace, stored), blobs)
-    _request(stored, Spawn(words, (parent,), program=program), blobs, as_json)
+    _request(stored, Spawn(_storable(words), (parent,), program=program), blobs, as_json)
 
 
 def _program_in(workspace: Path, run: StoredRun) -> Changes:
     problem, source = stored_problem(run), Path(run.state.settings.source)
-    folder, root = Folder(workspace), workspace.resolve()
-    folder.expect(problem.seed)
-    changes, breach, left_out, past_limits = EditRules(problem).read(folder, {})
+    root = workspace.resolve()
+    changes, breach, *_ = read_workspace(workspace, problem)
     if breach and breach.limit:
         raise UserError(workspace, str(breach.reason), "Submit a smaller program")
     # A checkout may hold the problem's hidden data or a key, and agents read what is submitted.
@@ -259,18 +274,14 @@ def _program_in(workspace: Path, run: StoredRun) -> Changes:
         if any(map((root / path).is_relative_to, within))
         or looks_like_credential(path, file.content)
     ]
-    notices = [left_out_notice(left_out), past_limits_notice(past_limits)]
     if private:
-        notices.append(f"Credentials and files of the problem were left out: {some(private)}")
-    for notice in filter(None, notices):
-        click.echo(text.inert(notice), err=True)
+        tell(f"Credentials and files of the problem were left out: {some(private)}")
     if problem.manifest.objective.record and (root / ANSWER).is_file():
         changes = {**changes, ANSWER: File(read_answer(root / ANSWER, problem.manifest))}
     return {path: file for path, file in changes.items() if path not in private}
 
 
 def _request(run: StoredRun, spawn: Spawn, blobs: Blobs, as_json: bool) -> None:
-    spawn = replace(spawn, idea=spawn.idea.encode(errors="replace").decode())
     request, state = steer(run, Steered("spawn", spawn=spawn), blobs), run.state
     deadline = time.monotonic() + _PLANNING_SECONDS
     while request not in run.refresh().state.spawned:

@@ -13,16 +13,23 @@ from typing import Any
 
 import click
 
-from harness.commands.common import emit, json_option, run_argument
-from harness.errors import UserError
+from harness.commands.common import (
+    attempt_option,
+    chosen_attempt,
+    emit,
+    every_run,
+    json_option,
+    run_argument,
+)
+from harness.errors import writing
 from harness.judge.judge import Judge
 from harness.model import Answers, Changes, Files, Split, Verdict, digest, overlay
 from harness.problem.contents import BUNDLED, kit_digest
+from harness.run.judging import judging
 from harness.run.resume import stored_problem
-from harness.run.worker import judging
 from harness.search.noise import interval, is_exact
 from harness.search.state import Attempt
-from harness.store.runs import StoredRun, open_run, run_names
+from harness.store.runs import StoredRun, open_run
 from harness.ui import text
 
 _NOISY_ROUNDS = 16
@@ -30,7 +37,7 @@ _NOISY_ROUNDS = 16
 
 @click.command()
 @run_argument
-@click.option("--attempt", type=int, help="By default, the best.")
+@attempt_option
 @click.option(
     "--to",
     type=click.Path(dir_okay=False, path_type=Path),
@@ -47,13 +54,13 @@ def verify(run: str | None, attempt: int | None, to: Path | None, as_json: bool)
     harness verify --to certificate.json
     """
     stored = open_run(run)
-    chosen = stored.state.best if attempt is None else stored.made(attempt)
-    if chosen is None:
-        raise UserError(stored.name, "nothing has scored yet", "Resume the run")
-    result = _certificate(stored, chosen)
+    chosen = chosen_attempt(stored, attempt)
     path = to or stored.folder / f"certificate-{chosen.number}.json"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps(result, indent=2) + "\n")
+    with writing(path, "--to"):  # First, since the measuring may take long.
+        path.parent.mkdir(parents=True, exist_ok=True)
+    result = _certificate(stored, chosen)
+    with writing(path, "--to"):
+        path.write_text(json.dumps(result, indent=2) + "\n")
     emit(result | {"certificate": str(path)}, as_json, _certificate_text)
     sys.exit(not result["verified"])
 
@@ -159,12 +166,7 @@ def records(as_json: bool) -> None:
     harness records
     """
     best: dict[tuple[str, ...], tuple[float, dict[str, Any]]] = {}
-    for name in run_names():
-        try:
-            run = open_run(name)
-        except UserError as error:
-            click.echo(text.inert(f"Left out: {error}"), err=True)
-            continue
+    for run in every_run():
         if row := _record(run):
             objective, source = run.state.manifest.objective, Path(run.state.settings.source)
             # A bundled problem is the same one wherever it was installed.

@@ -6,14 +6,23 @@ import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from harness.errors import UserError
 from harness.files import write_files
 from harness.kit.algotune import PACKAGE
-from harness.model import File, Verdict
+from harness.model import File
 from harness.problem.contents import STATEMENT
-from harness.scaffold.writer import new_problem, render, trying, write_manifest
+from harness.scaffold.writer import (
+    REQUIRE_REMEDY,
+    Imported,
+    imports_in,
+    new_problem,
+    parse_python,
+    render,
+    trying,
+    write_manifest,
+)
 
 DESCRIPTION = "description.txt"
 _FOR_SOLVERS = ("numpy", "scipy", "numba", "cython", "setuptools")
@@ -28,15 +37,9 @@ _BUILD = (
 _SOURCES = ("py", "pyx", "pxd", "c", "cpp", "h", "hpp")
 
 
-class ImportResult(NamedTuple):
-    size: int
-    requirements: list[str]
-    seed: Verdict
-
-
 def import_task(
     source: Path, folder: Path, size: int | None, required: Sequence[str], confined: bool
-) -> ImportResult:
+) -> Imported:
     source = source.resolve()
     module, suite = _module(source), source.parent.parent
     size = size or _published_size(suite / "reports/generation.json", source.name)
@@ -69,9 +72,8 @@ def import_task(
         with trying(folder, confined) as judge:
             seed = judge.score({}, "train", {})
         if seed.score is None:
-            remedy = "Mend it, or name the packages that it needs with --require"
-            raise UserError(module, f"its own solve does not score: {seed.reason}", remedy)
-    return ImportResult(size, requirements, seed)
+            raise UserError(module, f"its own solve does not score: {seed.reason}", REQUIRE_REMEDY)
+    return Imported("algotune", seed, requirements, size)
 
 
 def _module(source: Path) -> Path:
@@ -93,7 +95,9 @@ def _requirements(module: Path, listing: Path, required: Sequence[str]) -> list[
     """What the task imports and what solvers use, in the versions that the suite pins."""
     text = listing.read_text("utf-8-sig", "replace") if listing.is_file() else ""
     pins = {name.lower(): pin for pin, name in re.findall(r"(?m)^(([\w.-]+)==[\w.]+)", text)}
-    imported = _imports(module) - {*sys.stdlib_module_names, PACKAGE, *_FOR_SOLVERS}
+    nodes = ast.walk(parse_python(module.read_bytes(), module))
+    imported = {name.partition(".")[0] for name in imports_in(nodes)}
+    imported -= {*sys.stdlib_module_names, PACKAGE, *_FOR_SOLVERS}
     # A package's name is never guessed from a module's.
     if (unknown := imported - pins.keys() - _PACKAGES.keys()) and not required:
         cause = f"it imports {', '.join(sorted(unknown))}, which {listing} does not list"
@@ -104,13 +108,3 @@ def _requirements(module: Path, listing: Path, required: Sequence[str]) -> list[
     pins.setdefault("numpy", "numpy<2.4")  # Some checkers use what that version removed.
     chosen = {re.split(r"[^\w.-]", each)[0].lower(): each for each in required}
     return list(({name: pins.get(name, name) for name in names} | chosen).values())
-
-
-def _imports(module: Path) -> set[str]:
-    try:
-        nodes = list(ast.walk(ast.parse(module.read_bytes())))
-    except (SyntaxError, ValueError) as error:
-        raise UserError(module, f"it is not Python: {error}", "Mend it") from None
-    names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
-    names += [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom)]
-    return {name.partition(".")[0] for name in names if name}

@@ -7,19 +7,20 @@ import shlex
 import shutil
 import subprocess
 import tomllib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from harness.problem.environment import environment_for
-from harness.scaffold.project import Project, SimpleCommand, in_folder, text_of
+from harness.scaffold.project import Project, SimpleCommand, in_folder, joined, text_of
 
 COMPILED = (".c", ".cc", ".cpp", ".cxx", ".cu", ".f", ".f90", ".pyx", ".go", ".java", ".rs")
+MAKEFILES = ("Makefile", "makefile", "GNUmakefile")
 _CMAKE_OPTION = re.compile(r'option\s*\(\s*(\w+)\s+"(?:[^"\\]|\\.)*"\s*(\w*)\s*\)', re.IGNORECASE)
 _CMAKE_ENTRY = re.compile(r"^(\w+):(\w+)=(.*)$", re.MULTILINE)
 _CMAKE_CHOICES = re.compile(r"CMAKE_(BUILD_TYPE|(C|CXX)_(FLAGS|STANDARD))")
@@ -34,6 +35,11 @@ _VERSIONS = (
     "import json, importlib.metadata as m;"
     "print(json.dumps({str(d.name): d.version for d in reversed(list(m.distributions()))}))"
 )
+
+
+def build_and_tools(project: Project, python: str) -> tuple[str, list[Path]]:
+    """The command, and the packages that only it needs, which are to be shared as data."""
+    return _extensions(project, python) or (find_build(project) or _compile_by_hand(project), [])
 
 
 def find_build(project: Project) -> str:
@@ -95,11 +101,11 @@ def _maven(step: SimpleCommand) -> str | None:
 def _node(project: Project, folder: str) -> str | None:
     """Its build script, after those of the packages beside it that it depends on."""
     packages = {
-        os.path.dirname(path) or ".": _json(project.text(path))
+        os.path.dirname(path) or ".": _table(json.loads, project.text(path))
         for path in project.seed
         if os.path.basename(path) == "package.json"
     }
-    places = {package.get("name"): place for place, package in packages.items()}
+    places = {str(package.get("name")): place for place, package in packages.items()}
     seen: set[str] = set()
 
     def in_order(place: str) -> Iterator[str]:
@@ -159,9 +165,8 @@ def _meson(project: Project, folder: str) -> str | None:
     known = _used_folder(project, "meson-private/cmd_line.txt")
     if not (build := known or _named_folder(project, folder)):
         return None
-    given = text_of(project.root / build / "meson-private/cmd_line.txt").partition("[properties]")[
-        0
-    ]
+    record = text_of(project.root / build / "meson-private/cmd_line.txt")
+    given = record.partition("[properties]")[0]
     options = [f"-D{name}={value}" for name, value in re.findall(r"(?m)^(\S+) = (.*)$", given)]
     words = ["meson", "setup", build, folder, *(options if known else ["--buildtype=release"])]
     place = shlex.quote(build)
@@ -182,14 +187,14 @@ def _named_folder(project: Project, folder: str) -> str | None:
         for path in step.paths:
             first = os.path.relpath(path, folder).partition("/")[0]
             if re.search("build|^out$", first) and not project.holds(f"{folder}/{first}"):
-                return os.path.normpath(f"{folder}/{first}")
+                return joined(folder, first)
     return None
 
 
 def _make(project: Project, folder: str) -> str | None:
     """What the commands run, and what the targets that they make depend on."""
     has_source = any(path.lower().endswith(COMPILED) for path in project.seed)
-    if not (has_source and project.has(folder, "Makefile", "makefile", "GNUmakefile")):
+    if not (has_source and project.has(folder, *MAKEFILES)):
         return None
     rules = make_rules(project.root / folder)
     wanted = [os.path.relpath(path, folder) for path in project.libraries]
@@ -206,7 +211,7 @@ def _make(project: Project, folder: str) -> str | None:
     products = {each for each in rules if rules[each] and each not in rules.get(".PHONY", ())}
     goals = [each for each in wanted if each in products]
     # A program that git does not ignore comes with the seed, and would look up to date.
-    held = (project.seed.get(os.path.normpath(f"{folder}/{each}")) for each in products)
+    held = (project.seed.get(joined(folder, each)) for each in products)
     if any(file and b"\0" in file.content for file in held):
         settings.insert(0, "--always-make")
     if not goals and not needs_all and (_is_python(project) or not rules.get("all")):
@@ -255,23 +260,20 @@ def _is_python(project: Project) -> bool:
     )
 
 
-def _json(text: str) -> dict[str, Any]:
+def _table(loads: Callable[[str], Any], text: str) -> dict[str, Any]:
+    """Of JSON or TOML. A broken file describes nothing."""
     with suppress(ValueError):
-        if isinstance(value := json.loads(text), dict):
+        if isinstance(value := loads(text), dict):
             return value
     return {}
 
 
-class Extensions(NamedTuple):
-    build: str
-    tools: Path | None = None  # Packages that only the build needs, to be shared as data.
-
-
-def find_extensions(project: Project, python: str) -> Extensions | None:
+def _extensions(project: Project, python: str) -> tuple[str, list[Path]] | None:
+    """The build of a Python project's compiled modules."""
     if project.steps and not any(path.endswith((".py", ".pyx")) for path in project.seed):
         return None
     for folder in project.folders:
-        settings = _toml(project.text(f"{folder}/pyproject.toml"))
+        settings = _table(tomllib.loads, project.text(f"{folder}/pyproject.toml"))
         if not (command := _declared(project, folder, settings)):
             continue
         requires = _requirements(settings)
@@ -279,7 +281,7 @@ def find_extensions(project: Project, python: str) -> Extensions | None:
             command = f"SETUPTOOLS_SCM_PRETEND_VERSION=0.0.0 {command}"
         stale = _backdating_cython(project)
         if _are_installed(requires, python):
-            return Extensions(stale + in_folder(folder, command))
+            return stale + in_folder(folder, command), []
         # As pip does, when it builds a package apart from the environment that will hold it.
         prefix = Path(environment_for(requires, python, project.root)).parent.parent
         # Copies get it under this name. The dot keeps test runners from the tools' own tests.
@@ -287,11 +289,11 @@ def find_extensions(project: Project, python: str) -> Extensions | None:
         with suppress(FileExistsError):
             tools.symlink_to(next(prefix.glob("lib/*/site-packages")))
         command = f"PYTHONPATH={os.path.relpath(tools.name, folder)} {command}"
-        return Extensions(stale + in_folder(folder, command), tools)
+        return stale + in_folder(folder, command), [tools]
     return None
 
 
-def compile_by_hand(project: Project) -> str:
+def _compile_by_hand(project: Project) -> str:
     """For libraries that no file describes, from the source of the same name beside each."""
     commands = []
     for library in project.libraries:
@@ -412,9 +414,3 @@ def _inside(project: Project, *names: str) -> set[str]:
 def _names(settings: dict[str, Any]) -> list[str]:
     name = settings.get("project", {}).get("name")
     return [name.replace("-", "_").lower()] if name else []
-
-
-def _toml(text: str) -> dict[str, Any]:
-    with suppress(tomllib.TOMLDecodeError):
-        return tomllib.loads(text)
-    return {}

@@ -1,6 +1,6 @@
 """A problem that `init` is writing: what the user said, and what was found in the project."""
 
-import ast
+import builtins
 import os
 import re
 import shlex
@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from symtable import symtable
+from symtable import SymbolTable, symtable
 from typing import Any
 
 from harness.errors import UserError, suggestion
@@ -19,7 +19,7 @@ from harness.model import File
 from harness.problem.environment import seed_notices
 from harness.problem.load import read_problem
 from harness.problem.trees import read_tree
-from harness.scaffold.builds import compile_by_hand, find_build, find_extensions
+from harness.scaffold.builds import build_and_tools
 from harness.scaffold.holdout import Holdout, find_holdout
 from harness.scaffold.project import (
     Project,
@@ -29,6 +29,7 @@ from harness.scaffold.project import (
     folders_above,
     in_folder,
     is_tooling,
+    joined,
     needs_top,
     pattern_for,
     patterns,
@@ -61,7 +62,7 @@ class Recipe:
 
     @property
     def function(self) -> str | None:
-        return next(filter(None, (split_target(each)[1] for each in self.sources)), None)
+        return next(filter(None, (_split_target(each)[1] for each in self.sources)), None)
 
     @property
     def kind(self) -> str:
@@ -72,11 +73,10 @@ class Recipe:
     @property
     def input_names(self) -> set[str]:
         try:
-            tree = ast.parse(self.arguments)
+            return _free_names(symtable(self.arguments, "--input", "eval"))
         except (SyntaxError, ValueError):
             remedy = 'Write the arguments as in a call, such as "rng.sample(range(999), 500), 3"'
             raise UserError("--input", "it is not a list of Python values", remedy) from None
-        return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
 
     @property
     def arguments(self) -> str:
@@ -90,7 +90,7 @@ class Recipe:
         is_fresh = "rng" in self.input_names
         rules = [
             (
-                has_function and (len(self.sources) > 1 and not split_target(self.sources[0])[1]),
+                has_function and (len(self.sources) > 1 and not _split_target(self.sources[0])[1]),
                 "FILE:FUNCTION is not the first source",
                 "Put it first",
             ),
@@ -155,6 +155,13 @@ class Recipe:
                 raise UserError("init", cause, remedy)
 
 
+def _free_names(scope: SymbolTable) -> set[str]:
+    """Those that an expression uses, and that neither it nor Python defines."""
+    used = {each.get_name() for each in scope.get_symbols() if each.is_global()}
+    bound = {each.get_name() for each in scope.get_symbols() if each.is_assigned()}
+    return used.union(*map(_free_names, scope.get_children())) - bound - vars(builtins).keys()
+
+
 def _groups(pattern: str) -> int:
     try:
         return re.compile(pattern).groups
@@ -162,15 +169,15 @@ def _groups(pattern: str) -> int:
         return 0
 
 
-def split_target(source: str) -> tuple[Path, str | None]:
+def _split_target(source: str) -> tuple[Path, str | None]:
     path, colon, name = source.rpartition(":")
     if not colon or os.path.exists(source):
         return Path(source).expanduser().resolve(), None
     return Path(path).expanduser().resolve(), name
 
 
-def checked_target(source: str) -> tuple[Path, str | None]:
-    path, name = split_target(source)
+def _checked_target(source: str) -> tuple[Path, str | None]:
+    path, name = _split_target(source)
     if not path.exists():
         raise UserError(path, "there is no such file or folder", "Check the path")
     if name is None:
@@ -262,7 +269,7 @@ class InitDraft:
 
 
 def draft_problem(recipe: Recipe, folder: Path, from_top: bool = False) -> InitDraft:
-    paths = [checked_target(each)[0] for each in recipe.sources or ["."]]
+    paths = [_checked_target(each)[0] for each in recipe.sources or ["."]]
     data = [_shared(each) for each in recipe.data]
     recipe.check()
     project, holdout = _project(recipe, paths, folder, data, from_top)
@@ -272,9 +279,8 @@ def draft_problem(recipe: Recipe, folder: Path, from_top: bool = False) -> InitD
         python = Path(shutil.which(recipe.python) or recipe.python).absolute()
     build = recipe.build and in_folder(home, recipe.build)
     if build is None:
-        extensions = find_extensions(project, str(python or sys.executable))
-        data += [extensions.tools] if extensions and extensions.tools else []
-        build = extensions.build if extensions else find_build(project) or compile_by_hand(project)
+        build, tools = build_and_tools(project, str(python or sys.executable))
+        data += tools
     if holdout:
         # On the holdout, `workspace.build` runs with its files in place, and may be all it needs.
         holdout = replace(holdout, build="") if holdout.build == build else holdout
@@ -332,13 +338,11 @@ def _project(
     editable = [
         path
         for path in editable_files(own, named, commands)
-        if path in named or not is_tooling(seed[os.path.normpath(f"{inside}/{path}")])
+        if path in named or not is_tooling(seed[joined(inside, path)])
     ]
     if not editable:
         raise UserError(home, "no source file was found", "Name the files that agents may change")
-    named, editable = (
-        [os.path.normpath(f"{inside}/{path}") for path in each] for each in (named, editable)
-    )
+    named, editable = ([joined(inside, path) for path in each] for each in (named, editable))
     return Project(root, inside, seed, named, editable, commands, dependencies), holdout
 
 
@@ -362,7 +366,7 @@ def _patterns(project: Project) -> list[str]:
 def _scorer(recipe: Recipe, folder: Path, root: Path, seed: list[str]) -> str | None:
     if not recipe.score:
         return None
-    path, name = checked_target(recipe.score)
+    path, name = _checked_target(recipe.score)
     if not name:
         raise UserError("--score", "it names no function", "Write it as FILE.py:FUNCTION")
     if (inside := os.path.relpath(path, root)) in seed:

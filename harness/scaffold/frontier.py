@@ -12,9 +12,15 @@ import yaml
 from harness.errors import Fault, UserError
 from harness.files import write_files
 from harness.kit.frontier import CHECKER, CLOCK_FACTOR, COMPILER, PROGRAM, TESTLIB, Case, Checker
-from harness.model import File, Verdict
+from harness.model import File
 from harness.problem.contents import STATEMENT
-from harness.scaffold.writer import new_problem, render, trying, write_manifest
+from harness.scaffold.writer import (
+    Imported,
+    new_problem,
+    render,
+    trying,
+    write_manifest,
+)
 
 DESCRIPTION = "statement.txt"
 _SECONDS = {"": 1, "s": 1, "ms": 0.001}
@@ -22,8 +28,8 @@ _MEGABYTES = {"": 2**-20, "k": 2**-10, "m": 1, "g": 1024}
 _SPARE_SECONDS = 30
 
 
-def import_task(source: Path, folder: Path, confined: bool) -> Verdict:
-    """Gives the verdict of the seed, which does nothing: the suite has no starting programs."""
+def import_task(source: Path, folder: Path, confined: bool) -> Imported:
+    """The seed does nothing, since the suite has no starting programs."""
     source = source.resolve()
     if not shutil.which(COMPILER[0]):
         raise UserError(source, f"this machine lacks {COMPILER[0]}", "Install that first")
@@ -60,7 +66,7 @@ def import_task(source: Path, folder: Path, confined: bool) -> Verdict:
         except Fault as error:
             raise UserError(checker, str(error), "Mend it") from None
         with trying(folder, confined) as judge:
-            return judge.score({}, "train", {})
+            return Imported("frontier-cs", judge.score({}, "train", {}))
 
 
 def _read_config(source: Path) -> tuple[bool, Path, list[Case]]:

@@ -11,7 +11,14 @@ from pathlib import Path
 from harness.errors import UserError
 from harness.model import File, Files
 from harness.problem.contents import HOLDOUT_FILES, HOLDOUT_LIST
-from harness.scaffold.builds import COMPILED, build_of_steps, find_build, made_for, make_rules
+from harness.scaffold.builds import (
+    COMPILED,
+    MAKEFILES,
+    build_of_steps,
+    find_build,
+    made_for,
+    make_rules,
+)
 from harness.scaffold.project import Project, joined, shell_words
 
 COMMAND, BUILD = "hidden/holdout-command.txt", "hidden/holdout-build.txt"
@@ -214,7 +221,7 @@ def _is_built(root: Path, name: str) -> bool:
 
 def _by_make(project: Project, program: str) -> Iterator[str]:
     for folder in map(str, Path(program).parents):
-        if not project.has(folder, "Makefile", "makefile", "GNUmakefile"):
+        if not project.has(folder, *MAKEFILES):
             continue
         rules, needs = make_rules(project.root / folder), [os.path.relpath(program, folder)]
         for each in needs:

@@ -20,7 +20,16 @@ from harness.model import Files, Verdict
 from harness.problem.contents import STATEMENT
 from harness.problem.trees import read_tree
 from harness.scaffold.project import pattern_for
-from harness.scaffold.writer import new_problem, render, trying, write_manifest
+from harness.scaffold.writer import (
+    REQUIRE_REMEDY,
+    Imported,
+    imports_in,
+    new_problem,
+    parse_python,
+    render,
+    trying,
+    write_manifest,
+)
 
 _SEEDS = re.compile(r"(initial_program|init_program|initial_prompt|initial)\.\w+")
 # These would measure the stand-in, and not the candidate.
@@ -114,26 +123,19 @@ class ForeignTask:
 
     def _imports(self, path: str) -> Iterator[str]:
         """Those that loading it needs: one in a function or a `try` may be optional."""
-        for node in self._parsed(path).body:
-            if isinstance(node, ast.Import):
-                yield from (alias.name for alias in node.names)
-            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-                yield node.module
+        return imports_in(self._parsed(path).body)
 
     def _parsed(self, path: str) -> ast.Module:
         is_python = path in self.files and path.endswith(".py")
-        try:
-            return ast.parse(self.files[path].content if is_python else "")
-        except (SyntaxError, ValueError) as error:
-            raise UserError(self.folder / path, f"it is not Python: {error}", "Mend it") from None
+        return parse_python(self.files[path].content if is_python else b"", self.folder / path)
 
 
-def read_task(folder: Path, config: Path | None) -> ForeignTask:
+def _read_task(folder: Path, config: Path | None) -> ForeignTask:
     tool = next((tool for tool, name in EVALUATORS.items() if (folder / name).is_file()), None)
     if tool is None:
         cause = (
             "it has neither OpenEvolve's evaluator.py nor ShinkaEvolve's evaluate.py "
-            "nor AlgoTune's description.txt"
+            "nor AlgoTune's description.txt nor Frontier-CS's statement.txt"
         )
         raise UserError(folder, cause, "Name the folder of one task")
     files = read_tree(folder, honour_gitignore=False)
@@ -193,9 +195,14 @@ class ImportDraft:
 
 
 def import_task(
-    task: ForeignTask, folder: Path, required: Sequence[str], accept_weaker: bool, confined: bool
-) -> tuple[ImportDraft, Verdict]:
-    """Gives the seed's verdict too."""
+    source: Path,
+    folder: Path,
+    config: Path | None,
+    required: Sequence[str],
+    accept_weaker: bool,
+    confined: bool,
+) -> Imported:
+    task = _read_task(source, config)
     draft = ImportDraft(task, folder, _requirements(task, required), confined, task.obstacle)
     _refuse_weaker(draft, accept_weaker)
     with new_problem(folder):
@@ -206,10 +213,11 @@ def import_task(
         render(folder, STATEMENT, "imported.md", task=task)
         seed = draft.score(isolated=False)
         if seed.kind == "evaluator_error":
-            remedy = "Mend it, or name the packages that it needs with --require"
-            raise UserError(task.folder / EVALUATORS[task.tool], f"it fails: {seed.reason}", remedy)
+            cause = f"it fails: {seed.reason}"
+            raise UserError(task.folder / EVALUATORS[task.tool], cause, REQUIRE_REMEDY)
         if seed.metrics and METRIC not in seed.metrics:
-            features = task.setting("database", "feature_dimensions", [])
+            features = task.setting("database", "feature_dimensions")
+            features = features if isinstance(features, list) else [features]
             draft.mean_of = [name for name in seed.metrics if name not in features]
             seed = draft.score(isolated=False)
         if not draft.obstacle:
@@ -218,7 +226,16 @@ def import_task(
             _refuse_weaker(draft, accept_weaker)
             seed = seed if draft.obstacle else behind
         _keep_passed_stages(draft)
-    return draft, seed
+    return Imported(
+        task.tool,
+        seed,
+        draft.requirements,
+        config=task.config_name,
+        obstacle=draft.obstacle,
+        stages=[name for name, _ in draft.stages],
+        mean_of=draft.mean_of,
+        has_statement=bool(task.statement),
+    )
 
 
 def _requirements(task: ForeignTask, required: Sequence[str]) -> list[str]:

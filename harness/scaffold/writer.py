@@ -1,24 +1,24 @@
-"""What `init` and `import` share: filling templates, and trying the result."""
+"""What `init` and `import` share: reading code, filling templates, and trying the result."""
 
-import builtins
+import ast
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
-from symtable import SymbolTable, symtable
 from typing import Any
 
 import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from harness.errors import UserError
+from harness.errors import UserError, writing
 from harness.files import remove, write_files
 from harness.judge.judge import Judge
 from harness.manifest import json_schema
-from harness.model import File
+from harness.model import File, Verdict
 from harness.problem.contents import MANIFEST
 from harness.problem.load import read_problem
-from harness.run.worker import judging
+from harness.run.judging import judging
 
 _SCHEMA = "problem.schema.json"
 _TEMPLATES = Environment(
@@ -29,7 +29,22 @@ _TEMPLATES = Environment(
     keep_trailing_newline=True,
 )
 _TEMPLATES.filters["quoted"] = lambda value: json.dumps(value, ensure_ascii=False)
-_TEMPLATES.filters["free_names"] = lambda text: sorted(_free_names(symtable(text, "", "eval")))
+REQUIRE_REMEDY = "Mend it, or name the packages that it needs with --require"
+
+
+@dataclass(frozen=True)
+class Imported:
+    """What an importer found, and how it wrote the problem."""
+
+    tool: str
+    seed: Verdict
+    requirements: Sequence[str] = ()
+    size: int | None = None
+    config: str | None = None
+    obstacle: str | None = None  # Why the guarantee is the weaker one.
+    stages: Sequence[str] = ()
+    mean_of: Sequence[str] = ()
+    has_statement: bool = True
 
 
 @contextmanager
@@ -38,7 +53,8 @@ def new_problem(folder: Path) -> Iterator[None]:
     made = [each for each in (folder, *folder.parents) if not each.exists()]
     if not made and (not folder.is_dir() or any(folder.iterdir())):
         raise UserError(folder, "it exists already", "Remove it, or choose another place with --to")
-    folder.mkdir(parents=True, exist_ok=True)
+    with writing(folder, "--to"):
+        folder.mkdir(parents=True, exist_ok=True)
     try:
         yield
     except BaseException:
@@ -77,8 +93,17 @@ def trying(folder: Path, confined: bool) -> Iterator[Judge]:
         yield judge
 
 
-def _free_names(scope: SymbolTable) -> set[str]:
-    """Those that an expression uses, and that neither it nor Python defines."""
-    used = {each.get_name() for each in scope.get_symbols() if each.is_global()}
-    bound = {each.get_name() for each in scope.get_symbols() if each.is_assigned()}
-    return used.union(*map(_free_names, scope.get_children())) - bound - vars(builtins).keys()
+def parse_python(source: bytes, path: Path) -> ast.Module:
+    try:
+        return ast.parse(source)
+    except (SyntaxError, ValueError) as error:
+        raise UserError(path, f"it is not Python: {error}", "Mend it") from None
+
+
+def imports_in(nodes: Iterable[ast.AST]) -> Iterator[str]:
+    """The modules that these import by their full names."""
+    for node in nodes:
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            yield node.module

@@ -53,6 +53,7 @@ def test_skill_sets_are_compared(harness, toy):
     [
         (["--policy", "greedy"], "from 2 to"),
         (["--policy", "greedy", "--policy", "archiv"], "Use archive"),
+        (["--policy", "greedy", "--policy", "manual"], "wait for ever"),
         (["--skills", "none", "--skills", "absent"], "no such folder"),
         (
             ["--vary", "objective.direction=maximize", "--vary", "objective.direction=minimize"],

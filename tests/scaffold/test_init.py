@@ -149,6 +149,8 @@ def test_a_c_project_is_built_and_scored_by_its_figure(harness):
         ("shop/stock.py:repeats --input rng.random()", "does not score as it stands"),
         ("shop/stock.py:tidy --input [rng.random()]", "a constant would win"),
         ("shop/route.py:plan --score shop/route.py:length", "never guessed"),
+        ("shop/stock.py:repeats --input 'rng); (1'", "not a list of Python values"),
+        ("--template speedup --to bench.py/problem", "another place with --to"),
         ("--benchmark true", "Add --test"),
         ("--test true --benchmark 'python -m timeit 1'", "repeats for a set time"),
         ("shop/stock.py:items --input rng", "it defines no items"),
