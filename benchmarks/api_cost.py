@@ -20,6 +20,7 @@ from harness.model import Assignment, Spend
 from harness.problem.edits import EditRules
 from harness.problem.load import read_problem
 from harness.search.skills import read_skills
+from harness.store.worktree import Commits
 from tests.agents.scripted import Say, ScriptedModel
 
 ATTEMPTS = 500
@@ -45,7 +46,9 @@ def milliseconds(lines: int, folder: Path) -> float:
     problem = read_problem(write_problem(folder, files))
     unused: Any = SimpleNamespace(problem=problem, cancellation=Cancellation(), best=None)
     assignment, skills = Assignment(1, 1, "a", "improve"), read_skills(folder, folder)
-    job = SessionJob(assignment, "Words of a prompt. " * 300, {}, {}, "", {}, Spend(25), skills)
+    job = SessionJob(
+        assignment, "Words of a prompt. " * 300, {}, {}, Commits("", ""), {}, Spend(25), skills
+    )
     session = Session(job, Slot(folder, unused, EditRules(problem), unused, unused), unused)
     find_agent("api:gpt-5", problem.manifest).check()
     for attempt in range(ATTEMPTS + 1):

@@ -1,13 +1,12 @@
 """All of our git, through GitPython: commands in a user's repository, and a run's own `Repo`."""
 
-import glob
 import os
 import shutil
 import sys
 import tempfile
 import threading
 import zlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -35,9 +34,11 @@ _MOST_LOOSE_REFS = 2000  # Each takes a block of the disk.
 _importing = threading.Lock()
 
 
-def git(folder: Path, *arguments: str, stdin: bytes = b"") -> str:
+def git(
+    folder: Path, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
+) -> str:
     """Runs git in a repository of our own, unaffected by the user's configuration and variables."""
-    status, output, said = _run_isolated(folder, arguments, stdin)
+    status, output, said = _run_isolated(folder, arguments, stdin, env)
     if status:
         raise Fault(f"git {arguments[0]} failed: {said}")
     return output.decode(errors="replace")
@@ -79,12 +80,22 @@ def merge_file(ours: bytes, base: bytes, theirs: bytes) -> bytes | None:
     with tempfile.TemporaryDirectory() as folder:
         for name, content in sides.items():
             Path(folder, name).write_bytes(content)
-        status, merged, _ = _run_isolated(Path(folder), ["merge-file", "--stdout", *sides], b"")
+        status, merged, _ = _run_isolated(Path(folder), ["merge-file", "--stdout", *sides])
     return None if status else merged
 
 
-def _run_isolated(folder: Path, arguments: Sequence[str], stdin: bytes) -> tuple[int, bytes, str]:
-    kept = {"PATH": os.environ.get("PATH", os.defpath), **ISOLATED}
+def index_of(git_dir: Path, commit: str, scratch: Path) -> bytes:
+    """The index that a checkout of this commit would have. The repository's own stays as it is."""
+    with tempfile.TemporaryDirectory(dir=scratch) as folder:
+        index = Path(folder, "index")
+        git(git_dir, "--git-dir=.", "read-tree", commit, env={"GIT_INDEX_FILE": str(index)})
+        return index.read_bytes()
+
+
+def _run_isolated(
+    folder: Path, arguments: Sequence[str], stdin: bytes = b"", env: Mapping[str, str] | None = None
+) -> tuple[int, bytes, str]:
+    kept = {"PATH": os.environ.get("PATH", os.defpath), **ISOLATED, **(env or {})}
     variables = ["-i", *(f"{name}={value}" for name, value in kept.items())]
     options = ["-c", "core.quotePath=false", "-c", "core.fsync=reference"]
     return _run(folder, [*options, *arguments], stdin, variables, is_shielded=True)
@@ -180,11 +191,6 @@ class Repo:
             git(self.path, "pack-refs", "--all")
         self._loose_refs.clear()
 
-    def exclude(self, paths: Iterable[str]) -> None:
-        """Keeps these, and the harness's own files, out of an agent's `git status`."""
-        patterns = "".join(f"/{glob.escape(path)}\n" for path in paths)
-        (self.git_dir / "info/exclude").write_text(_EXCLUDED + patterns)
-
     def check_out_seed(self) -> None:
         if not (self.git_dir / "index").exists():
             git(self.path, "read-tree", "--reset", "-u", "seed")
@@ -198,7 +204,7 @@ class Repo:
             options = ("--quiet", "--template=", "--initial-branch=seed", "--object-format=sha1")
             git(self.path, "init", *options)
             last_file.parent.mkdir()
-            self.exclude(())
+            last_file.write_text(_EXCLUDED)
         for pattern in ("objects/obj*", "*.lock", "packed-refs.new", "refs/**/*.lock"):
             for left_by_a_crash in self.git_dir.glob(pattern):
                 left_by_a_crash.unlink(missing_ok=True)

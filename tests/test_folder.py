@@ -19,7 +19,7 @@ from harness import folder as module
 from harness.files import folders_of, remove, write_once
 from harness.folder import Folder
 from harness.model import File
-from harness.store.worktree import Worktree
+from harness.store.worktree import Commits, Worktree
 
 MARK = 77  # A time that a tamperer leaves.
 
@@ -236,7 +236,7 @@ def test_what_was_written_once_stays_for_those_who_use_it(tmp_path):
 
 def test_git_finds_a_worktree_clean_after_each_check_out(tmp_path, git):
     git(tmp_path, "init", "-q", repo := tmp_path / "repo")
-    worktree = Worktree(tmp_path / "work", repo / ".git", "slot")
+    worktree = Worktree(tmp_path / "work", repo / ".git")
     seed = {name: File(name.encode()) for name in ("a/b", "a-b", "a0", "é", "12", "1234567890")}
     for edits in ({}, {"a/b": None, "a0": File(b"", True)}, {"0/y": File(b"1")}):
         program = changed(seed, edits)
@@ -244,7 +244,8 @@ def test_git_finds_a_worktree_clean_after_each_check_out(tmp_path, git):
         git(repo, "--work-tree", tmp_path / "source", "add", "-A")
         git(repo, "-c", "user.name=a", "-c", "user.email=a@localhost", "commit", "-qm", "Next")
 
-        worktree.check_out(program, git(repo, "rev-parse", "HEAD").strip())
+        commit = git(repo, "rev-parse", "HEAD").strip()
+        worktree.check_out(program, Commits(commit, commit))
 
         assert git(worktree.root, "ls-files", "--stage") == git(repo, "ls-files", "--stage")
         assert git(worktree.root, "status", "--short") == ""

@@ -34,7 +34,7 @@ class SessionFolder:
     def lay_out(self) -> dict[str, str]:
         """Gives the variables that lead the agent to its files."""
         paths, program = self.paths, self._program()
-        self.slot.worktree.check_out(program, self.job.parent_commit, self._outputs(program))
+        self.slot.worktree.check_out(program, self.job.commits, self._outputs(program))
         self._restore_edits()
         others = {
             each["path"]: self.job.inspirations[each["attempt"]]

@@ -207,7 +207,8 @@ class ProcessAgent(ABC):
         if report.trouble == "fatal" and login and login.is_outdated():
             report = replace(report, failure="its login had to be refreshed", trouble="outage")
         last, answer = folder.read_after_session(), folder.read_answer()
-        if notice := past_limits_notice(last.past_limits):
+        notices = past_limits_notice(last.past_limits), session.slot.worktree.left_in_git_notice()
+        for notice in filter(None, notices):
             report = replace(report, summary=f"{report.summary}\n[{notice}]".lstrip())
         stdout = _recorded(command, result.stdout)
         transcript = shorten("\n".join(filter(None, [stdout, result.stderr])), 2 * _KEEP_BYTES)
@@ -281,8 +282,8 @@ def _process_spec(
     environment |= ISOLATED | variables | command.env
     own = [paths.brief / "bin", *([paths.helpers] if command.helpers else [])]
     environment["PATH"] = os.pathsep.join([*map(str, own), environment["PATH"]])
-    readable = [paths.brief, *own, slot.frozen.public, slot.worktree.git_dir, *command.read]
-    writable = [paths.work, paths.home, paths.notebook, paths.evaluator]
+    readable = [paths.brief, *own, slot.frozen.public, slot.worktree.borrowed, *command.read]
+    writable = [paths.work, slot.worktree.git_dir, paths.home, paths.notebook, paths.evaluator]
     # The supervisor's forks inherit its memory, so it gets no secret that the session lacks.
     given = [*command.secrets, *(login.held_secrets() if login else ())]
     return ProcessSpec(

@@ -30,7 +30,7 @@ from harness.sandbox.sandbox import Sandbox
 from harness.search.record import Record
 from harness.search.skills import Skills
 from harness.search.state import State
-from harness.store.worktree import Worktree
+from harness.store.worktree import Commits, Worktree
 
 
 class Continuation(NamedTuple):
@@ -56,7 +56,7 @@ class SessionJob:
     prompt: str
     context: dict[str, Any]
     parent: Changes
-    parent_commit: str
+    commits: Commits
     inspirations: dict[int, Changes]
     allowance: Spend
     skills: Skills

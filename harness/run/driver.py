@@ -13,6 +13,7 @@ from harness import events
 from harness.agents.session import Continuation, SessionJob
 from harness.errors import Fault, UserError
 from harness.model import (
+    SEED,
     Answers,
     Assignment,
     Blobs,
@@ -40,6 +41,7 @@ from harness.store.branches import Branches
 from harness.store.journal import pack
 from harness.store.lease import LeaseLost
 from harness.store.runs import StoredRun
+from harness.store.worktree import Commits
 
 _LAST_PATIENCE_SECONDS = 3  # With a database that is down, once the run is stopping.
 
@@ -360,7 +362,7 @@ class Recorder:
             prompts.whole(run.text(assignment.prompt), inspirations),
             json.loads(run.text(assignment.context)),
             parent,
-            self.state.base(assignment.parents[0]),
+            Commits(self.state.base(SEED), self.state.base(assignment.parents[0])),
             inspirations,
             share,
             skills,

@@ -44,6 +44,7 @@ from harness.sandbox.system import PACKAGE
 from harness.store import scratch
 from harness.store.lease import machine_id
 from harness.store.runs import StoredRun
+from harness.store.worktree import Commits
 
 _LOSSES_THAT_STOP = 5
 _ERRAND_SECONDS = 120
@@ -241,7 +242,7 @@ class _Node:
                 spec.source, spec.confined, self.problem, deny=[scratches], backend=spec.backend
             )
         )
-        self.repo, self._seed_commit = repo_of_seed(root / "repo", self.problem, sandbox)
+        self.repo, self._seed_commit = repo_of_seed(root / "repo", self.problem)
         self._proof = root / "proven"
         with FileLock(root / "setup.lock"):
             self.machine = Machine(root, self.problem, sandbox, self.repo.git_dir)
@@ -255,7 +256,7 @@ class _Node:
         if job.parent:
             message = f"Attempt {job.assignment.parents[0]}"
             commit = self.repo.commit(job.parent, [commit], message, 0)
-        job = replace(job, parent_commit=commit)
+        job = replace(job, commits=Commits(self._seed_commit, commit))
         return self._worker.do(job)
 
     def score(self, job: ScoringJob) -> JobResult | None:

@@ -15,7 +15,6 @@ from harness.problem.contents import MANIFEST, Problem, bears_on_scores
 from harness.problem.load import read_problem
 from harness.problem.parser import parse_manifest
 from harness.run.driver import Recorder
-from harness.run.judging import SLOT_PREFIX
 from harness.run.pool import Pool
 from harness.run.worker import Machine, slots_in, vanished
 from harness.search.skills import Skills
@@ -23,7 +22,6 @@ from harness.store import scratch
 from harness.store.journal import unpack_files
 from harness.store.runs import StoredRun
 from harness.store.upstream import Upstream, differing
-from harness.store.worktree import remove_worktrees
 
 
 class Resumption(NamedTuple):
@@ -125,7 +123,6 @@ def recover_sessions(
 def clear_scratch(run: StoredRun, keep: Path | None = None) -> None:
     """For the holder of the lease, when no session is in flight."""
     run.journal.lease.check()
-    remove_worktrees(run.repo_path / ".git", SLOT_PREFIX)
     for link in run.scratch_links():
         if link != keep:
             scratch.discard(link)

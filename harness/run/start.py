@@ -189,8 +189,6 @@ def _drive_to_end(
         blobs: Blobs = {}
         keys = pack(problem.files, blobs), pack(problem.seed, blobs)
         recorder.record(RunStarted(settings, *keys, rescore, keeps_pruned=True), blobs)
-        if links := sandbox.runtime.links:
-            recorder.branches.repo.exclude(links)
         machine = Machine(folder, problem, sandbox, recorder.branches.repo.git_dir)
         machine.semaphore = options.semaphore or machine.semaphore
         planner = Planner(run, problem, display.say)

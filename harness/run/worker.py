@@ -53,7 +53,7 @@ from harness.search import orchestrator, review
 from harness.store.journal import pack, unpack
 from harness.store.runs import StoredRun
 from harness.store.scratch import Disk
-from harness.store.worktree import Worktree
+from harness.store.worktree import Commits, Worktree
 
 _SUMMARY_CHARACTERS = 4000
 _CAUSES = {
@@ -124,7 +124,7 @@ class Machine:
     @cached_property
     def seed_only(self) -> tuple[Path, str]:
         """A repository for sessions that must learn nothing of other attempts, and its commit."""
-        repo, commit = repo_of_seed(self.root / "seed-only", self.problem, self.sandbox)
+        repo, commit = repo_of_seed(self.root / "seed-only", self.problem)
         return repo.git_dir, commit
 
     def new_worker(self) -> "Worker":
@@ -153,7 +153,7 @@ class Worker:
     @cached_property
     def slot(self) -> Slot:
         machine = self.machine
-        worktree = Worktree(self.root / "work", machine.git_dir, self.root.name)
+        worktree = Worktree(self.root / "work", machine.git_dir)
         worktree.links = machine.sandbox.runtime.links
         return Slot(self.root, machine.frozen, EditRules(self.problem), worktree, machine.sandbox)
 
@@ -199,10 +199,11 @@ class Worker:
         return JobResult(Measured(*job.key, verdict), blobs)
 
     def _session(self, job: SessionJob) -> Session:
-        git_dir, commit = self.machine.git_dir, job.parent_commit
+        git_dir = self.machine.git_dir
         if not (job.assignment.informed or job.parent):
-            git_dir, commit = self.machine.seed_only
-        self.slot.worktree.git_dir, job = git_dir, replace(job, parent_commit=commit)
+            git_dir, seed = self.machine.seed_only
+            job = replace(job, commits=Commits(seed, seed))
+        self.slot.worktree.source = git_dir
         return Session(job, self.slot, TrainScores(self.judge, job, SessionPaths(self.root)))
 
 
@@ -222,17 +223,13 @@ class _QueuingJudge(Judge):
             return super().build(changes)
 
 
-def repo_of_seed(path: Path, problem: Problem, sandbox: Sandbox) -> tuple[Repo, str]:
+def repo_of_seed(path: Path, problem: Problem) -> tuple[Repo, str]:
     """A repository beside the run's own, and the seed's commit in it. Workers may share it."""
     repo = Repo(path, lambda: problem.seed)
     with FileLock(f"{path}.lock"):
-        if is_new := not repo.git_dir.exists():
+        if not repo.git_dir.exists():
             repo.mend()
-            repo.exclude(sandbox.runtime.links)
-        commit = repo.commit({}, [], "Seed", 0)
-        if is_new:
-            repo.point("heads/seed", commit)
-    return repo, commit
+        return repo, repo.commit({}, [], "Seed", 0)
 
 
 def vanished(machine: Machine, job: SessionJob, may_have_begun: bool) -> JobResult:
