@@ -141,7 +141,7 @@ def _skeleton(path: str, content: bytes) -> object:
         try:
             if b"__doc__" not in content:
                 syntax.without_docstrings(tree)
-            syntax.without_numbers(tree)
+            _without_numbers(tree)
             return ast.dump(tree)
         except RecursionError:
             pass
@@ -150,3 +150,11 @@ def _skeleton(path: str, content: bytes) -> object:
     strings = "".join(token for _, kind, token in found if ".String" in str(kind))
     masked = _NUMBER.sub(_MASK, text).replace(f"- {_MASK}", f"-{_MASK}")  # a-1 may become a- -1.
     return syntax.without_layout(path, masked) or masked.rstrip("\n"), strings
+
+
+def _without_numbers(tree: ast.Module) -> None:
+    class Mask(ast.NodeTransformer):
+        def visit(self, node: ast.AST) -> ast.AST:
+            return self.generic_visit(node) if syntax.literal(node) is None else ast.Constant(0)
+
+    Mask().visit(tree)

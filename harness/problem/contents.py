@@ -10,13 +10,11 @@ from harness.files import write_once
 from harness.manifest import Manifest
 from harness.model import Files, Split, digest
 from harness.problem.inline_tests import inline_tests
+from harness.problem.regions import may_have_markers
 
 MANIFEST, STATEMENT = "problem.yaml", "problem.md"
 # Files that programs get on the holdout split alone, and the list of those taken from the seed.
 HOLDOUT_FILES, HOLDOUT_LIST = "hidden/holdout-files/", "hidden/holdout-files.txt"
-
-
-_KIT = Path(__file__).parent.parent / "kit"
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 # A wheel holds skills/ and problems/ inside the package; a checkout, beside it.
@@ -49,7 +47,7 @@ class Problem:
 
     @cached_property
     def has_regions(self) -> bool:
-        return any(b"evolve-block-" in file.content.lower() for file in self.seed.values())
+        return any(may_have_markers(file.content) for file in self.seed.values())
 
     @cached_property
     def has_inline_tests(self) -> bool:
@@ -135,4 +133,4 @@ def kit_digest(problem: Problem) -> str:
     """Empty for a problem that does not use the kit."""
     if not any(b"harness.kit" in file.content for file in problem.evaluator_files.values()):
         return ""
-    return digest(b"".join(path.read_bytes() for path in sorted(_KIT.rglob("*.py"))))
+    return digest(b"".join(path.read_bytes() for path in sorted(_PACKAGE.glob("kit/**/*.py"))))

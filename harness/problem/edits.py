@@ -21,7 +21,15 @@ from harness.problem import syntax
 from harness.problem.constants import polish_violation
 from harness.problem.contents import Problem
 from harness.problem.inline_tests import InlineTest, inline_tests
-from harness.problem.regions import RegionError, Span, editable_spans, graft, marked_spans
+from harness.problem.regions import (
+    RegionError,
+    Span,
+    editable_spans,
+    graft,
+    marked_spans,
+    may_have_markers,
+)
+from harness.problem.trees import GENERATED_MARKS
 
 # Tools load these by their names alone.
 _HOOK_NAMES = """conftest.py sitecustomize.* usercustomize.* sitecustomize/ usercustomize/ *.pth
@@ -37,7 +45,6 @@ _SCRIPT = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".tsx", ".json", ".node")
 _C = (".c", ".h", ".cc", ".cpp", ".cxx", ".hpp", ".hh", ".cu")
 _IMPORT = re.compile(r"(?:^|[:;])[ \t]*(?:from +(\w+)[\w.]* +import|import +([\w., ]+))", re.M)
 _INCLUDE = re.compile(r'^\s*#\s*include\s*[<"]([^>"\n]+)', re.MULTILINE)
-
 
 _CACHES = """__pycache__/ *.pyc .pytest_cache/ .mypy_cache/ .ruff_cache/ .hypothesis/ .venv/
     node_modules/ *.egg-info/ .git .harness"""
@@ -131,7 +138,7 @@ class EditRules:
         }
 
     def is_editable(self, path: str) -> bool:
-        if not self._editable.match_file(path) or _LEFT_OUT.match_file(path.lower()):
+        if not self._editable.match_file(path) or is_left_out(path):
             return False
         if self._is_answer(path):
             return False
@@ -244,7 +251,7 @@ class EditRules:
             path.isprintable() and len(path.encode()) <= _MAX_PATH_BYTES
         ):
             return False
-        if _LEFT_OUT.match_file(path.lower()) or _LITTER.fullmatch(basename(path)):
+        if is_left_out(path) or _LITTER.fullmatch(basename(path)):
             return False
         for folder in sorted({"", *folders_of([path])} & self._ignored.keys(), reverse=True):
             inside = path.removeprefix(f"{folder}/")
@@ -258,7 +265,7 @@ class EditRules:
             with suppress(RegionError):  # `violation` reports it.
                 file = file and self._grafted(path, file)
             before = changes.get(path, self.seed.get(path))
-            if not _LEFT_OUT.match_file(path.lower()) and not _same(file, before):
+            if not is_left_out(path) and not _same(file, before):
                 changes[path] = file
         return {
             path: file
@@ -317,11 +324,7 @@ class EditRules:
     def _seed_text(self, path: str) -> str:
         """Empty for a file that can have no markers."""
         content = self.seed.get(path, File(b"")).content
-        return (
-            syntax.decoded(content)
-            if b"evolve-block-" in content.lower() and b"\0" not in content
-            else ""
-        )
+        return syntax.decoded(content) if may_have_markers(content) else ""
 
     def _grafted(self, path: str, file: File) -> File:
         if not (seed := self._seed_text(path)):
@@ -368,7 +371,7 @@ def _is_generated(folder: Path) -> bool:
     with suppress(TooLarge):
         if "*" in (read_regular(folder / ".gitignore", 4096) or File(b"")).text.split():
             return True
-    return any(lexists(folder / mark) for mark in ("CACHEDIR.TAG", "CMakeCache.txt", "pyvenv.cfg"))
+    return any(lexists(folder / mark) for mark in GENERATED_MARKS)
 
 
 def _size(file: File | None) -> int:

@@ -161,7 +161,7 @@ def _instances(folder: Path, manifest: Manifest, cwd: Path) -> list[Path]:
 
 def _held_out(folder: Path, seed: Path) -> list[Path]:
     listing = folder / HOLDOUT_LIST
-    lines = listing.read_text("utf-8-sig").splitlines() if listing.is_file() else []
+    lines = File(listing.read_bytes()).text.splitlines() if listing.is_file() else []
     places = [Path(os.path.abspath(seed / line.strip())) for line in lines if line.strip()]
     for place in places:
         if not (place.exists() and seed in place.parents):

@@ -28,6 +28,11 @@ class RegionError(Exception):
         self.line, self.cause = line, cause
 
 
+def may_have_markers(content: bytes) -> bool:
+    """Quick enough for every file of a large seed."""
+    return b"evolve-block-" in content.lower() and b"\0" not in content
+
+
 def marked_spans(text: str) -> list[Span]:
     """What lies between each pair of markers. Raises RegionError if they do not pair up."""
     spans: list[Span] = []

@@ -60,7 +60,8 @@ _SECRET = re.compile(
 )
 # A package manager's settings are part of the program, unless a credential is written in them.
 _SETTINGS = (".npmrc", ".yarnrc", ".yarnrc.yml", "settings.xml")
-_BUILD_MARKS = ("CMakeCache.txt", "CACHEDIR.TAG")  # Cargo, among others, writes the second.
+# A tool made the folder that holds one. Cargo, among others, writes the second.
+GENERATED_MARKS = ("CMakeCache.txt", "CACHEDIR.TAG", "pyvenv.cfg")
 _MAX_BYTES = 1 << 30
 _LISTING = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
 
@@ -169,7 +170,7 @@ def _seed_paths(
     for path in listed:
         folder, _, name = path.rpartition("/")
         is_problem = name == MANIFEST and f"{folder}/{STATEMENT}" in listed
-        is_build = name in _BUILD_MARKS and f"{folder}/CMakeLists.txt" not in listed
+        is_build = name in GENERATED_MARKS and f"{folder}/CMakeLists.txt" not in listed
         if folder and (is_problem or is_build or name == "pyvenv.cfg"):
             excluded += (f"{root}/{folder}/",)
     wanted = {

@@ -39,6 +39,7 @@ class Database(ABC):
 
     NOW: ClassVar[str]  # SQL for the database's clock, which all machines share.
     BEGIN: ClassVar[str] = "BEGIN"
+    _connection: Any
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
@@ -75,15 +76,16 @@ class Database(ABC):
         for name, columns in _TABLES.items():
             self.query(f"CREATE TABLE IF NOT EXISTS {name} ({columns})")
 
+    def close(self) -> None:
+        with self._lock:
+            self._connection.close()
+
     def warnings(self) -> list[str]:
         """What a user should know before agents start."""
         return []
 
     @abstractmethod
     def has_tables(self) -> bool: ...
-
-    @abstractmethod
-    def close(self) -> None: ...
 
     @abstractmethod
     def _execute(self, statement: str, values: tuple[object, ...]) -> list[Any]: ...
@@ -117,10 +119,6 @@ class Sqlite(Database):
         above = {each.mountpoint: each for each in mounts if place.is_relative_to(each.mountpoint)}
         if not (above and _NETWORK_DISKS.fullmatch(above[max(above, key=len)].fstype)):
             self.query("PRAGMA journal_mode=WAL")
-
-    def close(self) -> None:
-        with self._lock:
-            self._connection.close()
 
     def _execute(self, statement: str, values: tuple[object, ...]) -> list[Any]:
         return self._connection.execute(statement, values).fetchall()

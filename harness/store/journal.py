@@ -14,7 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 from harness.errors import UserError
 from harness.events import Event, Steered
 from harness.model import Blobs, Changes, File, Files, keep
-from harness.store.database import TABLES, Database
+from harness.store.database import TABLES, Database, T
 from harness.store.lease import Lease
 
 FORMAT = 1
@@ -68,39 +68,20 @@ class Journal:
         """Gives the event's time, once the event is on the disk."""
         kind, at = type(event).__name__, time.time()
         body = _codec(kind).dump_json(event).decode()
-        insert_blobs = self._insertion(blobs)
 
         def insert() -> None:
             self.lease.renew()
-            insert_blobs()
             # Under the lease, an event of this number is this one: its commit was never confirmed.
             statement = "INSERT INTO harness_events VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
             self._query(statement, self.count + 1, at, kind, body)
 
-        self.db.write(insert)
+        self._write(insert, blobs)
         self.count += 1
         return at
 
     def keep(self, blobs: Blobs) -> None:
         """For blobs that a later event names."""
-        insert_blobs = self._insertion(blobs)
-
-        def insert() -> None:
-            self.lease.renew()
-            insert_blobs()
-
-        self.db.write(insert)
-
-    def _insertion(self, blobs: Blobs) -> Callable[[], None]:
-        packed = {key: zlib.compress(content, 1) for key, content in blobs.items()}
-
-        def insert() -> None:
-            for row in packed.items():
-                self._query(
-                    "INSERT INTO harness_blobs VALUES (?, ?, ?) ON CONFLICT DO NOTHING", *row
-                )
-
-        return insert
+        self._write(self.lease.renew, blobs)
 
     def new_events(self) -> Iterator[tuple[Event, float]]:
         """Those that this object has neither given nor appended yet, each with its time."""
@@ -119,17 +100,15 @@ class Journal:
     def post(self, request: Steered, blobs: Blobs) -> int:
         """Leaves it in the inbox, since only the driver may append. Gives its number there."""
         body = _codec("Steered").dump_json(request).decode()
-        insert_blobs = self._insertion(blobs)
 
         def insert() -> int:
             # Locks the run's row, so that two requests cannot take one number.
             self._query("UPDATE harness_runs SET epoch = epoch WHERE run = ?")
             count = self._query("SELECT COUNT(*) FROM harness_requests WHERE run = ?")[0][0]
             self._query("INSERT INTO harness_requests VALUES (?, ?, ?)", count + 1, body)
-            insert_blobs()
             return int(count + 1)
 
-        return self.db.write(insert)
+        return self._write(insert, blobs)
 
     def requests(self, after: int) -> list[Steered]:
         query = "SELECT number, body FROM harness_requests WHERE run = ? AND number > ?"
@@ -149,6 +128,19 @@ class Journal:
                 self._query(f"DELETE FROM {table} WHERE run = ?")
 
         self.db.write(delete)
+
+    def _write(self, work: Callable[[], T], blobs: Blobs) -> T:
+        """One transaction. The blobs are compressed first, so that it holds its lock briefly."""
+        packed = {key: zlib.compress(content, 1) for key, content in blobs.items()}
+        statement = "INSERT INTO harness_blobs VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
+
+        def transaction() -> T:
+            result = work()
+            for row in packed.items():
+                self._query(statement, *row)
+            return result
+
+        return self.db.write(transaction)
 
     def _query(self, statement: str, *values: object) -> list[Any]:
         return self.db.query(statement, self.run, *values)

@@ -59,10 +59,6 @@ class Postgres(Database):
         self.query("SELECT pg_advisory_xact_lock(?)", _SCHEMA_LOCK)  # IF NOT EXISTS races.
         super().create_tables()
 
-    def close(self) -> None:
-        with self._lock:
-            self._connection.close()
-
     def _connect(self) -> psycopg.Connection[Any]:
         # Behind PgBouncer, a prepared statement would stay on another client's connection.
         return psycopg.connect(autocommit=True, prepare_threshold=None, **self._options)

@@ -9,7 +9,6 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import count
 from pathlib import Path
-from typing import Protocol
 
 from harness.errors import UserError, suggestion
 from harness.events import Event, RunStarted
@@ -39,24 +38,14 @@ def make_home() -> None:
         ignore_file.write_text("*\n")
 
 
-class Catalogue(Protocol):
-    place: str  # For messages.
-
-    def begun(self, name: str | None = None) -> dict[str, float]:
-        """When each run was created. Given a name, it may leave the others out."""
-
-    def claim(self, name: str) -> bool:
-        """Makes sure of a journal by this name. False if the name was in use already."""
-
-    def open(self, name: str) -> tuple[Journal, Path]:
-        """The run's journal, and its folder on this machine."""
-
-
 class _Files:
+    """Runs that each have an SQLite file in their folder."""
+
     def __init__(self) -> None:
         self.place, self._runs = str(home()), home() / "runs"
 
     def begun(self, name: str | None = None) -> dict[str, float]:
+        """When each run was created. Given a name, it may leave the others out."""
         found: dict[str, float] = {}
         for path in self._runs.glob(f"{name or '*'}/{_JOURNAL}"):
             with closing(Sqlite(path)) as db:
@@ -64,6 +53,7 @@ class _Files:
         return found
 
     def claim(self, name: str) -> bool:
+        """Makes sure of a journal by this name. False if the name was in use already."""
         from filelock import FileLock  # Late: commands that only read do without it.
 
         folder = self._runs / name
@@ -74,6 +64,7 @@ class _Files:
                 return Journal(db, self._name_within(db, name)).create()
 
     def open(self, name: str) -> tuple[Journal, Path]:
+        """The run's journal, and its folder on this machine."""
         db = Sqlite(self._runs / name / _JOURNAL)
         (journal := Journal(db, self._name_within(db, name))).identity()
         return journal, self._runs / name
@@ -85,6 +76,8 @@ class _Files:
 
 
 class _Server:
+    """Runs in one PostgreSQL database. Its methods are those of `_Files`."""
+
     def __init__(self, url: str) -> None:
         self.place = shown_url(url)
         try:
@@ -106,7 +99,7 @@ class _Server:
         return journal, home() / "runs" / f"{name}@{journal.identity()}"
 
 
-def catalogue() -> Catalogue:
+def catalogue() -> _Files | _Server:
     return _Server(url) if (url := database_url()) else _Files()
 
 
@@ -231,7 +224,7 @@ def run_names() -> list[str]:
     return _names(catalogue())
 
 
-def _names(runs: Catalogue) -> list[str]:
+def _names(runs: _Files | _Server) -> list[str]:
     created = runs.begun()
     return sorted(created, key=created.__getitem__)
 

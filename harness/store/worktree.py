@@ -14,6 +14,7 @@ from harness.model import File, Files
 
 _CONFIG = """\
 [core]
+    repositoryformatversion = 0
     bare = false
 [user]
     name = agent
@@ -23,7 +24,7 @@ _CONFIG = """\
 """
 # Commits hold the files byte for byte, so a seed's .gitattributes must not convert them.
 _ATTRIBUTES = "* -text -ident -filter -working-tree-encoding\n"
-_REFLOG_BYTES = 1 << 20
+_BRANCH_LOGS, _REFLOG_BYTES = "logs/refs/heads/", 1 << 20
 
 
 class Commits(NamedTuple):
@@ -58,12 +59,13 @@ class Worktree(Folder):
 
     def left_in_git_notice(self) -> str:
         """Names the stash, and the branches on which the session made commits and did not stay."""
-        logs = read_tree(self.git_dir / "logs", _REFLOG_BYTES, lambda _: False)
-        head = _last_commit(logs.get("HEAD", File(b"")))
-        places = ["the stash"] * ("refs/stash" in logs) + [
-            f"the branch {path.removeprefix('refs/heads/')}"
+        # From the top, since the session could make `logs` a link to any folder.
+        logs = read_tree(self.git_dir, _REFLOG_BYTES, lambda path: not path.startswith("logs/"))
+        head = _last_commit(logs.get("logs/HEAD", File(b"")))
+        places = ["the stash"] * ("logs/refs/stash" in logs) + [
+            f"the branch {path.removeprefix(_BRANCH_LOGS)}"
             for path, log in logs.items()
-            if path.startswith("refs/heads/")
+            if path.startswith(_BRANCH_LOGS)
             and b"\tcommit" in log.content
             and _last_commit(log) != head
         ]
