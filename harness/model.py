@@ -116,6 +116,11 @@ class File(NamedTuple):
     def text(self) -> str:
         return self.content.decode("utf-8-sig", "replace")
 
+    @property
+    def plain(self) -> bytes:
+        """With Unix line ends, since git and editors change those unasked."""
+        return self.content if b"\0" in self.content else self.content.replace(b"\r\n", b"\n")
+
 
 Files = Mapping[str, File]
 # A program is its difference from the seed (None deletes), so its cost follows the edit's size.
@@ -143,6 +148,17 @@ def overlay(seed: Files, changes: Changes) -> dict[str, File]:
         else:
             files[path] = file
     return files
+
+
+def same(one: File | None, other: File | None) -> bool:
+    """Changed line ends are no edit."""
+    if one is None or other is None or one == other:
+        return one == other
+    return one.executable == other.executable and one.plain == other.plain
+
+
+def differing(one: Changes, other: Changes) -> list[str]:
+    return sorted(path for path in {*one, *other} if not same(one.get(path), other.get(path)))
 
 
 def digest(content: bytes) -> str:

@@ -2,7 +2,6 @@
 
 import os
 import secrets
-import stat
 from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
@@ -20,9 +19,10 @@ from harness.commands.common import (
 from harness.errors import UserError, writing
 from harness.model import ANSWER, Changes, File, digest, overlay
 from harness.problem.contents import BUNDLED
+from harness.problem.trees import read_file
 from harness.search.state import Attempt
 from harness.store.runs import StoredRun, open_run
-from harness.store.upstream import Upstream, folder_of, plain
+from harness.store.upstream import Upstream, folder_of
 from harness.ui.text import inert
 
 _ELSEWHERE = "Move it away, or choose another folder with --to"
@@ -74,7 +74,7 @@ def _outdated(upstream: Upstream, attempt: Attempt, folder: Path, is_seed: bool)
         versions[ANSWER] = _answers(upstream.runs)
     outdated = {}
     for path in sorted({*program, *versions}):
-        wanted, before, present = program.get(path), original.get(path), _present(folder / path)
+        wanted, before, present = program.get(path), original.get(path), read_file(folder / path)
         is_new_mode = wanted and before and wanted.executable != before.executable
         if present == wanted or (_key(present) == _key(wanted) and not is_new_mode):
             continue
@@ -110,13 +110,7 @@ def _answers(runs: list[StoredRun]) -> set[str | None]:
 
 
 def _key(file: File | None) -> str | None:
-    return digest(plain(file)) if file else None
-
-
-def _present(target: Path) -> File | None:
-    if not target.is_file():
-        return None
-    return File(target.read_bytes(), bool(target.stat().st_mode & stat.S_IXUSR))
+    return digest(file.plain) if file else None
 
 
 def _refuse_obstacles(folder: Path, target: Path, removed: set[Path]) -> None:

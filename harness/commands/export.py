@@ -10,11 +10,11 @@ from harness.commands.common import emit, json_option, run_argument
 from harness.errors import UserError, some
 from harness.files import folders_of
 from harness.git import EMAIL, git_paths, user_git
-from harness.model import SEED, Changes, File
+from harness.model import SEED, Changes, File, differing
 from harness.search.noise import interval
 from harness.search.state import Attempt
 from harness.store.runs import StoredRun, open_run
-from harness.store.upstream import CREDIT, Moved, Rebased, Upstream, differing, line_of
+from harness.store.upstream import CREDIT, Moved, Rebased, Upstream
 from harness.ui.text import count, one_line
 
 _FILE, _EXECUTABLE = "100644", "100755"
@@ -55,7 +55,7 @@ class History:
         assert onto.commit
         commit, files, pending = onto.commit, onto.files, onto.uncommitted
         modes, told = self._modes_of(commit), list[Attempt]()
-        for attempt in reversed(line_of(self.run, tip)):
+        for attempt in reversed(self.run.state.line(tip.number)):
             told.append(attempt)
             if squashed and attempt.number not in (SEED, tip.number):
                 continue
@@ -86,7 +86,7 @@ class History:
             if not (found := next(earlier, None)):
                 return f"Begin from {origin}\n\nAttempt {number} of {name}: that run is gone."
             run, tip, since = found, found.attempt(int(number)), found.state.seed
-            attempts, squashed = line_of(run, tip)[::-1], True
+            attempts, squashed = run.state.line(tip.number)[::-1], True
         if not squashed:
             return _printable(f"{_credit(run, tip)}{_idea([tip])}\n\n{_words(tip)}")
         numbers = [each.number for each in attempts]

@@ -14,7 +14,7 @@ from harness.files import write_files
 from harness.kit.imported.tools import EVALUATORS
 from harness.model import File, Verdict
 from harness.problem.contents import HOLDOUT_LIST, STATEMENT
-from harness.problem.trees import read_tree
+from harness.problem.trees import read_folder
 from harness.scaffold import algotune, frontier, openevolve
 from harness.scaffold.draft import InitDraft, Recipe, draft_problem
 from harness.scaffold.project import folders_above
@@ -136,7 +136,7 @@ def _example(template: str | None, folder: Path) -> Recipe:
     if template is None:
         remedy = "Name a FILE.py:FUNCTION, give --test and --benchmark, or choose a --template"
         raise UserError("init", "there is nothing to begin from", remedy)
-    files = read_tree(_EXAMPLE_FILES / template, honour_gitignore=False)
+    files = read_folder(_EXAMPLE_FILES / template)
     write_files(folder, files)
     return replace(
         _EXAMPLES[template],

@@ -16,7 +16,7 @@ from pathspec import GitIgnoreSpec
 from harness.errors import UserError, some, suggestion
 from harness.files import TooLarge, folders_of, parent_of, read_regular
 from harness.folder import Folder
-from harness.model import ANSWER, Changes, File, Files, Verdict, overlay
+from harness.model import ANSWER, Changes, File, Files, Verdict, overlay, same
 from harness.problem import syntax
 from harness.problem.constants import polish_violation
 from harness.problem.contents import Problem
@@ -265,12 +265,12 @@ class EditRules:
             with suppress(RegionError):  # `violation` reports it.
                 file = file and self._grafted(path, file)
             before = changes.get(path, self.seed.get(path))
-            if not is_left_out(path) and not _same(file, before):
+            if not is_left_out(path) and not same(file, before):
                 changes[path] = file
         return {
             path: file
             for path, file in sorted(changes.items())
-            if not _same(file, self.seed.get(path))
+            if not same(file, self.seed.get(path))
         }
 
     def violation(self, changes: Changes) -> Verdict | None:
@@ -380,15 +380,6 @@ def _size(file: File | None) -> int:
 
 def _over(key: str, reason: str) -> Verdict:
     return Verdict("invalid", reason=f"{reason} (limits.{key})", limit=f"limits.{key}")
-
-
-def _same(one: File | None, other: File | None) -> bool:
-    """Changed line ends are no edit."""
-    if one is None or other is None or one == other:
-        return one == other
-    if one.executable != other.executable or b"\0" in one.content:
-        return False
-    return one.content.replace(b"\r\n", b"\n") == other.content.replace(b"\r\n", b"\n")
 
 
 def _broken(reason: str) -> Verdict:

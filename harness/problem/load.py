@@ -25,7 +25,7 @@ from harness.problem.contents import (
 )
 from harness.problem.edits import EditRules
 from harness.problem.parser import MAX_BYTES, parse_manifest
-from harness.problem.trees import read_tree
+from harness.problem.trees import read_file, read_folder, read_seed
 
 _SALT_FILES = ("hidden/salt", "hidden/salt.txt")
 _OWN_NAMES = (MANIFEST, STATEMENT, "hidden", "skills", "agents", "baselines")
@@ -102,7 +102,7 @@ def read_problem(folder: Path, overrides: Sequence[str] = (), cwd: Path = Path()
     apart = [*instances, *held_out, *shared_paths(folder, manifest)]
     # The seed may be the problem's own folder, or hold it.
     ours = [evaluator, *(folder / name for name in _OWN_NAMES)]
-    seed_files = read_tree(seed, leave_out=[folder, *ours, *apart])
+    seed_files = read_seed(seed, leave_out=[folder, *ours, *apart])
     if seed == folder.resolve():
         others = [
             path
@@ -112,7 +112,7 @@ def read_problem(folder: Path, overrides: Sequence[str] = (), cwd: Path = Path()
         ]
     else:
         others = [seed]
-    files = read_tree(folder, leave_out=[*others, *apart], honour_gitignore=False)
+    files = read_folder(folder, leave_out=[*others, *apart])
     if manifest.evaluator.file not in files:
         remedy = "Move it into the problem's folder, outside the seed"
         raise UserError(evaluator, "the evaluator cannot be frozen from there", remedy)
@@ -161,7 +161,7 @@ def _instances(folder: Path, manifest: Manifest, cwd: Path) -> list[Path]:
 
 def _held_out(folder: Path, seed: Path) -> list[Path]:
     listing = folder / HOLDOUT_LIST
-    lines = File(listing.read_bytes()).text.splitlines() if listing.is_file() else []
+    lines = file.text.splitlines() if (file := read_file(listing)) else []
     places = [Path(os.path.abspath(seed / line.strip())) for line in lines if line.strip()]
     for place in places:
         if not (place.exists() and seed in place.parents):
@@ -170,9 +170,9 @@ def _held_out(folder: Path, seed: Path) -> list[Path]:
 
 
 def _read_place(place: Path) -> dict[str, File]:
-    if place.is_file():
-        return {place.name: File(place.read_bytes(), os.access(place, os.X_OK))}
-    return read_tree(place, honour_gitignore=False) if place.is_dir() else {}
+    if file := read_file(place):
+        return {place.name: file}
+    return read_folder(place) if place.is_dir() else {}
 
 
 def _read_instances(place: Path) -> dict[str, File]:

@@ -4,7 +4,7 @@ import os
 import re
 import stat
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from os.path import basename, splitext
 from pathlib import Path
@@ -49,7 +49,7 @@ _ASSIGNED = re.compile(
     rb"""["']?[ \t]*[=:][ \t]*["']?[\w+/][^\s"']{7}""",
     re.IGNORECASE,
 )
-SEARCHED_BYTES = 1 << 16
+_SEARCHED_BYTES = 1 << 16
 
 _NEVER_READ = frozenset([".git", ".harness", ".venv", "__pycache__", ".DS_Store"])
 # Agents have the network, so these stay out even if they were committed.
@@ -66,23 +66,30 @@ _MAX_BYTES = 1 << 30
 _LISTING = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
 
 
-def read_tree(
-    root: Path, leave_out: Sequence[Path] = (), honour_gitignore: bool = True
-) -> dict[str, File]:
-    """With `honour_gitignore`, as a seed: what git would show, and no link leads out of it."""
+def read_seed(root: Path, leave_out: Sequence[Path] = ()) -> dict[str, File]:
+    """What git would show. No link leads out of it."""
     root = root.resolve()
-    excluded = _prefixes(root, leave_out)
-    paths = dict(
-        _seed_paths(root, dict(_listed(root)), excluded)
-        if honour_gitignore
-        else _walk(root, excluded)
-    )
-    withheld = _credentials(root, paths, untracked_too=honour_gitignore)
-    return _read(root, (each for each in paths.items() if each[0] not in withheld))
+    paths = dict(_seed_paths(root, dict(_listed(root)), _prefixes(root, leave_out)))
+    return _read(root, paths, _credentials(root, paths, untracked_too=True))
+
+
+def read_folder(root: Path, leave_out: Sequence[Path] = ()) -> dict[str, File]:
+    """Also what git ignores, and what links lead to."""
+    root = root.resolve()
+    paths = dict(_walk(root, _prefixes(root, leave_out)))
+    return _read(root, paths, _credentials(root, paths, untracked_too=False))
+
+
+def read_file(path: Path | str) -> File | None:
+    """One of the user's own, so a link is followed."""
+    if not os.path.isfile(path):
+        return None
+    with open(path, "rb", buffering=0) as stream:
+        return File(stream.read(), bool(os.fstat(stream.fileno()).st_mode & stat.S_IXUSR))
 
 
 def dropped(root: Path, leave_out: Sequence[Path]) -> tuple[list[str], list[str]]:
-    """What git would show in a seed and `read_tree` drops: secrets, and links that lead out."""
+    """What git would show in a seed and `read_seed` drops: secrets, and links that lead out."""
     root = root.resolve()
     excluded, listed = _prefixes(root, leave_out), dict(_listed(root))
     kept = dict(_seed_paths(root, listed, excluded))
@@ -114,7 +121,7 @@ def _credentials(root: Path, paths: Mapping[str, str], untracked_too: bool) -> s
         is_untracked = untracked_too and place not in shared
         if (is_settings or is_untracked) and os.path.isfile(place):
             with open(place, "rb") as stream:
-                head = stream.read(SEARCHED_BYTES)
+                head = stream.read(_SEARCHED_BYTES)
             if (is_settings and holds_credential(head)) or (
                 is_untracked and looks_like_credential(os.path.relpath(place, root), head)
             ):
@@ -132,7 +139,7 @@ def looks_like_credential(path: str, head: bytes) -> bool:
     if stem == ".npmrc" and not all(map(_NPM_SETTING.fullmatch, head.splitlines())):
         return True
     holds_settings = (
-        _SETTINGS_SUFFIXES.fullmatch(suffix) and len(head) < SEARCHED_BYTES and head[:2] != b"#!"
+        _SETTINGS_SUFFIXES.fullmatch(suffix) and len(head) < _SEARCHED_BYTES and head[:2] != b"#!"
     )
     if holds_settings and (
         _WORDS.fullmatch(stem) or _ASSIGNED.search(head) or holds_credential(head)
@@ -223,20 +230,13 @@ def _ask_git(root: Path) -> list[str]:
         return git_paths(root, *_LISTING[:-1], "--exclude-per-directory=.gitignore", env=env)
 
 
-def _read(root: Path, paths: Iterable[tuple[str, str]]) -> dict[str, File]:
-    found = {}
-    for path, place in sorted(paths):
-        if not os.path.isfile(place):
-            continue
+def _read(root: Path, paths: Mapping[str, str], withheld: set[str]) -> dict[str, File]:
+    kept = [path for path in sorted(paths.keys() - withheld) if os.path.isfile(paths[path])]
+    for path in kept:
         if re.search("[\ud800-\udfff]", path):
             raise UserError(root, f"the name {os.fsencode(path)!r} is not UTF-8", "Rename the file")
-        found[path] = place, os.stat(place)
-    if sum(status.st_size for _, status in found.values()) > _MAX_BYTES:
-        largest = max(found, key=lambda path: found[path][1].st_size)
-        cause = f"it holds more than 1 GB (the largest file is {largest})"
+    sizes = {path: os.path.getsize(paths[path]) for path in kept}
+    if sum(sizes.values()) > _MAX_BYTES:
+        cause = f"it holds more than 1 GB (the largest file is {max(kept, key=sizes.__getitem__)})"
         raise UserError(root, cause, "Move bulky files out of it")
-    files = {}
-    for path, (place, status) in found.items():
-        with open(place, "rb", buffering=0) as stream:
-            files[path] = File(stream.read(), bool(status.st_mode & stat.S_IXUSR))
-    return files
+    return {path: file for path in kept if (file := read_file(paths[path]))}

@@ -10,7 +10,7 @@ from harness.errors import UserError, some
 from harness.files import remove
 from harness.judge.kit_versions import kit_versions
 from harness.manifest import changed_key
-from harness.model import Files
+from harness.model import Files, differing
 from harness.problem.contents import MANIFEST, Problem, bears_on_scores
 from harness.problem.load import read_problem
 from harness.problem.parser import parse_manifest
@@ -21,7 +21,7 @@ from harness.search.skills import Skills
 from harness.store import scratch
 from harness.store.journal import unpack_files
 from harness.store.runs import StoredRun
-from harness.store.upstream import Upstream, differing
+from harness.store.upstream import Upstream
 
 
 class Resumption(NamedTuple):

@@ -16,7 +16,7 @@ from harness.files import folders_of
 from harness.git import repository_of
 from harness.judge.kit_versions import kit_versions
 from harness.manifest import Manifest, Settings
-from harness.model import ANSWER, Blobs, Changes, overlay
+from harness.model import ANSWER, Blobs, Changes, differing, overlay
 from harness.problem.contents import Problem, seed_folder
 from harness.problem.environment import seed_notices
 from harness.problem.load import read_answer, read_problem
@@ -40,7 +40,7 @@ from harness.store.database import refuse_exposed_password
 from harness.store.journal import pack
 from harness.store.lease import LeaseLost
 from harness.store.runs import StoredRun, create_run, home, open_run
-from harness.store.upstream import Upstream, differing, find_checkout, folder_of
+from harness.store.upstream import Upstream, find_checkout, folder_of
 
 
 class Display(Protocol):

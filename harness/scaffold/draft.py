@@ -18,7 +18,7 @@ from harness.files import write_files
 from harness.model import File
 from harness.problem.environment import seed_notices
 from harness.problem.load import read_problem
-from harness.problem.trees import read_tree
+from harness.problem.trees import read_seed
 from harness.scaffold.builds import build_and_tools
 from harness.scaffold.holdout import Holdout, find_holdout
 from harness.scaffold.project import (
@@ -320,15 +320,15 @@ def _project(
         home = project_home(paths[0], bool(recipe.test))
         is_wide = from_top or (commands and needs_top(home, [*commands, recipe.build or ""]))
         root = folders_above(home)[-1] if is_wide else home
-    seed = read_tree(root, leave_out=[folder, *data])
+    seed = read_seed(root, leave_out=[folder, *data])
     if dependencies := [each for each in find_dependencies(root, seed) if each not in data]:
-        seed = read_tree(root, leave_out=[folder, *data, *dependencies])
+        seed = read_seed(root, leave_out=[folder, *data, *dependencies])
     holdout, inside = None, os.path.relpath(home, root)
     if recipe.holdout:
         public = [*(each for each in paths if each.is_file()), *data, *dependencies]
         whole = Project(root, inside, seed, [], [], commands)
         holdout = find_holdout(recipe.holdout, whole, public, recipe.build or "")
-        seed = read_tree(root, leave_out=[folder, *data, *dependencies, *holdout.paths])
+        seed = read_seed(root, leave_out=[folder, *data, *dependencies, *holdout.paths])
     own = _below(inside, seed)
     named = [os.path.relpath(path, home) for path in paths]
     for path, name in zip(paths, named):

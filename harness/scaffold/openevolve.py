@@ -18,7 +18,7 @@ from harness.kit.imported import METRIC, TASK_FOLDER
 from harness.kit.imported.tools import EVALUATORS
 from harness.model import Files, Verdict
 from harness.problem.contents import STATEMENT
-from harness.problem.trees import read_tree
+from harness.problem.trees import read_folder
 from harness.scaffold.project import pattern_for
 from harness.scaffold.writer import (
     REQUIRE_REMEDY,
@@ -138,7 +138,7 @@ def _read_task(folder: Path, config: Path | None) -> ForeignTask:
             "nor AlgoTune's description.txt nor Frontier-CS's statement.txt"
         )
         raise UserError(folder, cause, "Name the folder of one task")
-    files = read_tree(folder, honour_gitignore=False)
+    files = read_folder(folder)
     programs = [name for name in files if _SEEDS.fullmatch(name)]
     if len(programs) != 1:
         cause = f"it has {len(programs)} files named initial_program.* or initial.*"

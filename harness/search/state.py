@@ -120,6 +120,13 @@ class State:
         failed = (each.assignment.parents[0] for each in self.failed_reviews)
         return bool(attempt.withheld) or attempt.number in failed
 
+    def line(self, number: int) -> list[Attempt]:
+        """From this attempt back to the seed, by the program that each began from."""
+        line = [self.attempts[number]]
+        while parents := line[-1].assignment.parents:
+            line.append(self.attempts[parents[0]])
+        return line
+
     def base(self, number: int) -> str:
         """The commit that holds this attempt's program."""
         attempt = self.attempts[number]

@@ -16,7 +16,7 @@ from harness.errors import UserError
 from harness.files import folders_of
 from harness.git import current_branch, git_paths, merge_file, repository_of, user_git
 from harness.manifest import Checkout
-from harness.model import SEED, Changes, File, Files, overlay
+from harness.model import SEED, Changes, File, Files, differing, overlay, same
 from harness.problem.contents import BUNDLED, Problem, seed_folder
 from harness.search.state import Attempt
 from harness.store.runs import StoredRun, open_run
@@ -49,32 +49,17 @@ def merge(base: Changes, ours: Changes, theirs: Changes) -> Merged:
     return Merged(files, sorted(conflicts))
 
 
-def differing(one: Changes, other: Changes) -> list[str]:
-    return sorted(path for path in {*one, *other} if not same(one.get(path), other.get(path)))
-
-
-def same(one: File | None, other: File | None) -> bool:
-    if one is None or other is None or one == other:
-        return one == other
-    return one.executable == other.executable and plain(one) == plain(other)
-
-
-def plain(file: File) -> bytes:
-    """Git may have changed the line ends of what it checked out."""
-    return file.content if b"\0" in file.content else file.content.replace(b"\r\n", b"\n")
-
-
 @lru_cache(maxsize=256)
 def _content(base: File, ours: File, theirs: File) -> bytes | None:
     sides = (ours, base, theirs)
     is_mixed = len({b"\r\n" in each.content for each in sides}) > 1
-    mine, before, other = (plain(each) if is_mixed else each.content for each in sides)
+    mine, before, other = (each.plain if is_mixed else each.content for each in sides)
     merged: bytes | None
     if before in (mine, other) or mine == other:
         merged = other if before == mine else mine
     elif (merged := merge_file(mine, before, other)) is None:
         return None
-    has_crlf = is_mixed and plain(ours) != ours.content and b"\0" not in merged
+    has_crlf = is_mixed and ours.plain != ours.content and b"\0" not in merged
     return merged.replace(b"\n", b"\r\n") if has_crlf else merged
 
 
@@ -235,7 +220,7 @@ class Upstream:
             revisions.append(
                 Revision(None, {path: today.get(path) for path in self.paths}, frozenset())
             )
-        run, program, line = self.run, self.program(tip.number), line_of(self.run, tip)
+        run, program, line = self.run, self.program(tip.number), self.run.state.line(tip.number)
         onto, files, conflicts, taken = revisions[0], program, list[str](), None
         past: set[int] = set()  # To go back to one of these is to revert, and not to take.
         for revision in revisions[1:]:
@@ -243,11 +228,7 @@ class Upstream:
             # The tip replaces what it was built on, and a worse rival that stands in its way.
             rivals = self._worse_than(tip) if merged.conflicts else []
             fresh = [each for each in (*line, *rivals) if each.number not in past]
-            held = (
-                line_of(run, run.attempt(revision.credited))
-                if revision.credited is not None
-                else []
-            )
+            held = [] if revision.credited is None else run.state.line(revision.credited)
             if any(each is tip for each in held):  # The user has it, however they merged it.
                 taken, merged = tip.number, Merged(revision.files, [])
             elif (number := self._brought(fresh, taken, onto, revision)) is not None:
@@ -258,7 +239,7 @@ class Upstream:
                     merged = merge(earlier.files, revision.files, files)
                 taken = number
             if taken is not None:
-                past |= {each.number for each in line_of(run, run.attempt(taken))}
+                past |= {each.number for each in run.state.line(taken)}
             # A later commit may undo the one that conflicts, so the rest are tried too.
             if not (conflicts := merged.conflicts):
                 onto, files = revision, merged.files
@@ -292,14 +273,6 @@ class Upstream:
         """The user's files, if they took this attempt at this revision."""
         base = self.revisions[0].files if taken is None else self.program(taken)
         return merge(base, at.files, self.program(number))
-
-
-def line_of(run: StoredRun, tip: Attempt) -> list[Attempt]:
-    """From the tip back to the seed."""
-    line = [tip]
-    while parents := line[-1].assignment.parents:
-        line.append(run.state.attempts[parents[0]])
-    return line
 
 
 def find_checkout(folder: Path, problem: Problem) -> Checkout | None:
