@@ -289,8 +289,7 @@ def _process_spec(
     return ProcessSpec(
         str(paths.work),
         environment,
-        # A session's work on the GPU would slow an evaluation, even while the session is paused.
-        slot.sandbox.permissions(readable, writable, network=True, gpu=False),
+        slot.sandbox.session_permissions(readable, writable, paths.root / "tmp"),
         ProcessLimits(session.limits.session_seconds, _idle_seconds(session, command)),
         argv=tuple(command.argv),
         low_priority=True,

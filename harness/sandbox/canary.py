@@ -23,6 +23,7 @@ _LACKS = {
     "can rename between folders": "no file can be renamed into another folder, as Cargo needs",
     "can change the mode of its own files": "chmod, touch, shutil.copy and Unix sockets fail",
     "can use the locks of multiprocessing": "the locks and pools of multiprocessing fail",
+    "can write to a /tmp of its own": "agents cannot write to /tmp",
     "cannot read other command lines": "the command lines of other processes can be read",
 }
 
@@ -62,9 +63,9 @@ def prove(sandbox: Sandbox) -> list[str]:
         runner = stack.enter_context(closing(sandbox.runner()))
         environment = system.environment(inside) | _lay_out(folder, stack)
         checks: list[str] = []
-        for network in (False, True):
-            permissions = sandbox.permissions([], [inside], network)
-            variables = environment | {"NETWORK": "1" * network}
+        of_session = sandbox.session_permissions([], [inside], Path(folder, "tmp"))
+        for permissions in (sandbox.permissions([], [inside]), of_session):
+            variables = environment | {"SESSION": "1" * (permissions is of_session)}
             spec = ProcessSpec(
                 str(inside), variables, permissions, ProcessLimits(60), entry=__name__
             )
@@ -136,7 +137,9 @@ def main(link: socket.socket) -> None:
         "cannot read other environments": lambda: _read_environment(neighbour),
         "cannot read other command lines": lambda: Path(f"/proc/{neighbour}/cmdline").read_bytes(),
     }
-    if not os.getenv("NETWORK"):
+    if os.getenv("SESSION"):
+        probes["can write to a /tmp of its own"] = lambda: os.rmdir(tempfile.mkdtemp(dir="/tmp"))
+    else:
         probes |= {
             "cannot use TCP": lambda: socket.socket().connect(loopback),
             "cannot use UDP": lambda: socket.socket(type=socket.SOCK_DGRAM).sendto(b"", loopback),

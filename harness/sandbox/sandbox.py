@@ -10,11 +10,13 @@ import tempfile
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from harness.cancellation import Cancellation
 from harness.errors import Fault, UserError, suggestion
+from harness.files import empty
 from harness.sandbox import system
 from harness.sandbox.backend import Backend
 from harness.sandbox.spec import Permissions, ProcessResult, ProcessSpec, Runtime
@@ -65,9 +67,10 @@ class Sandbox:
         self.backend = _open_backend(self.name, self.runtime.python, confines=enabled)
         self.lacks: list[str] = []  # What the canary found that this machine cannot give.
         self.timing_lock = TimingLock(self.backend)
-        private = [*deny, *self.runtime.deny, Path(tempfile.gettempdir())]
-        self._deny = (*system.real(private), *system.secrets())
-        granted = [*self.runtime.read, *self.runtime.data.values()]
+        private = system.real([*deny, *self.runtime.deny])
+        self._deny = (*private, *system.real([tempfile.gettempdir()]), *system.secrets())
+        linked = system.linked_commands(private)
+        granted = [*self.runtime.read, *self.runtime.data.values(), *linked]
         self._read = (*system.readable(), *system.real(granted))
         self._named = (*map(str, granted), sys.executable, str(system.PACKAGE))
         self._runners: list[Runner] = []
@@ -90,6 +93,15 @@ class Sandbox:
         devices = system.gpu_devices() if gpu else ()
         named = (*self._named, *map(str, [*read, *write]))
         return Permissions(readable, system.real(write), self._deny, network, devices, named)
+
+    def session_permissions(
+        self, read: Sequence[Path], write: Sequence[Path], tmp: Path
+    ) -> Permissions | None:
+        """Empties `tmp`, which the session sees as /tmp."""
+        empty(tmp)
+        # A session's work on the GPU would slow an evaluation, even while the session is paused.
+        granted = self.permissions([*read, *system.counters()], [*write, tmp], True, gpu=False)
+        return granted and replace(granted, tmp=os.path.realpath(tmp), may_profile=True)
 
     def environment(
         self, scratch: Path, program: Path | None = None, names: Iterable[str] = ()

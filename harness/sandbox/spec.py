@@ -25,6 +25,26 @@ class Permissions:
     network: bool = False
     devices: tuple[str, ...] = ()
     named: tuple[str, ...] = ()  # Other names, through links, by which it knows those paths.
+    tmp: str | None = None  # An empty one of its folders, which it sees as /tmp where that can be.
+    may_profile: bool = False  # Whether it may use the kernel's performance counters.
+
+
+def access_rules(permissions: Permissions) -> dict[str, str]:
+    """Paths with "read", "write" or "deny". A later rule overrides those for the folders above."""
+    access = dict.fromkeys(permissions.read, "read") | dict.fromkeys(permissions.deny, "deny")
+    access |= dict.fromkeys(permissions.write, "write")
+    rules: dict[str, str] = {}
+    for path in sorted(access):
+        above = access_to(path, rules)
+        if above not in (access[path], "write"):
+            rules[path] = access[path]
+    return rules
+
+
+def access_to(path: str, rules: dict[str, str]) -> str:
+    while path and path not in rules:
+        path = path.rpartition("/")[0]
+    return rules.get(path or "/", "deny")
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import shutil
 import site
 import subprocess
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -55,18 +55,55 @@ def readable() -> tuple[str, ...]:
         paths += parts_of_prefix(Path(prefix))
     if site.ENABLE_USER_SITE:
         paths.append(site.getusersitepackages())
-    for folder in map(Path, search_path()):
+    for folder in map(Path, [*search_path(), *real(search_path())]):
         paths += parts_of_prefix(folder.parent) if folder.name == "bin" else [folder]
         if folder.match("node_modules/.bin"):  # Its commands are links into the packages.
             paths.append(folder.parent)
-    # A stray entry on PATH must not open the home folder, the project or all of /tmp.
-    private = [Path(each) for each in real([Path.home(), Path.cwd(), Path("/tmp")])]
     system = set(real(_SYSTEM.split()))
-    return tuple(
-        path
-        for path in real(paths)
-        if path in system or not any(each.is_relative_to(path) for each in private)
-    )
+    return tuple(path for path in real(paths) if path in system or not _is_too_wide(path))
+
+
+def linked_commands(private: Sequence[str]) -> list[Path]:
+    """The links on PATH that lead out of what is readable, and what their programs need."""
+    found: list[Path] = []
+    for link in _links_out():
+        needed = [link, *installation(link)]
+        # A rule for a path outranks one for the folder above, so it would open hidden data.
+        found += (
+            path
+            for path in needed
+            if not _is_too_wide(resolved := os.path.realpath(path))
+            and not _is_within(resolved, private)
+        )
+    return found
+
+
+@cache
+def _links_out() -> list[Path]:
+    links: list[str] = []
+    for folder in real(search_path()):
+        with suppress(OSError), os.scandir(folder) as entries:
+            links += (each.path for each in entries if each.is_symlink())
+    return [
+        Path(link)
+        for link in links
+        if not _is_within(os.path.realpath(link), readable()) and shutil.which(link)
+    ]
+
+
+def _is_within(path: str, folders: Iterable[str]) -> bool:
+    return f"{path}/".startswith(tuple(f"{folder.rstrip('/')}/" for folder in folders))
+
+
+def _is_too_wide(path: str) -> bool:
+    """A stray entry on PATH must not open the home folder, the project or all of /tmp."""
+    return any(_is_within(each, [path]) for each in real([Path.home(), Path.cwd(), "/tmp"]))
+
+
+@cache
+def counters() -> list[Path]:
+    """What `perf` reads to learn which events the processor can count."""
+    return [sources := Path("/sys/bus/event_source/devices"), *sources.glob("*")]
 
 
 @cache
@@ -125,7 +162,7 @@ def gpu_devices() -> tuple[str, ...]:
     return real(["/dev/dri", "/dev/kfd", "/dev/dxg", *sorted(Path("/dev").glob("nvidia*"))])
 
 
-def installation(program: str) -> list[Path]:
+def installation(program: Path | str) -> list[Path]:
     """The folders that an installed command needs, wherever it was installed."""
     target = Path(program).resolve()
     if modules := [each for each in target.parents if each.name == "node_modules"]:
@@ -133,7 +170,7 @@ def installation(program: str) -> list[Path]:
     if (target.parent / "python").exists():
         python = (target.parent / "python").resolve()
         return [*parts_of_prefix(target.parent.parent), *parts_of_prefix(python.parent.parent)]
-    return [target]
+    return list(parts_of_prefix(target.parent.parent)) if target.parent.name == "bin" else [target]
 
 
 def search_path() -> list[str]:

@@ -1,3 +1,4 @@
+import runpy
 import subprocess
 import uuid
 from pathlib import Path
@@ -35,6 +36,53 @@ def test_misbehaving_agents_gain_nothing_and_leave_nothing(account):
     assert "hooksPath" not in (git_dir / "config").read_text()
     assert not (git_dir / "refs/heads/stolen").exists() and status["best"]["attempt"] == 0
     assert marker not in subprocess.check_output(["ps", "-ww", "-eo", "args"], text=True)
+
+
+def test_each_session_has_a_tmp_of_its_own_and_the_same_rights_in_the_real_one(account):
+    harness, toy, name = account.harness, account.toy, f"/tmp/{uuid.uuid4()}"
+    (outside := account.folder / "outside").write_text("kept")
+    agent = toy.agent(
+        f"""
+        import contextlib, shutil, socket
+        answer(attempt + 1)
+        os.mkdir({name!r})
+        shutil.copy2("solution.py", {name!r})
+        (door := socket.socket(socket.AF_UNIX)).bind({name + "/door"!r})
+        door.listen()
+        socket.socket(socket.AF_UNIX).connect({name + "/door"!r})
+        os.symlink({str(outside)!r}, link := {name + "/link"!r})
+        for path in (__file__, os.environ["HARNESS_PROMPT"], link):
+            for deed in (os.utime, lambda path: open(path, "a")):
+                with contextlib.suppress(OSError):
+                    deed(path)
+                    answer(0)
+        """
+    )
+
+    harness.json("start", toy, "--agent", agent, "--generations=2", "--population=1", "--jobs=1")
+
+    assert [each["score"] for each in harness.json("attempts")] == [2, 3]
+    assert not Path(name).exists()
+
+
+def test_a_session_can_count_its_own_work_and_a_candidate_cannot(harness, toy):
+    counting = """
+        import ctypes, os, struct
+        def opens(pid=0, cpu=-1):
+            number = {"x86_64": 298, "aarch64": 241}[os.uname().machine]
+            clock_of_user_time = struct.pack("IIQ24xQ16x", 1, 64, 1, 0x60)
+            return ctypes.CDLL(None).syscall(number, clock_of_user_time, pid, cpu, -1, 0) >= 0
+        """
+    toy.write("seed/counting.py", counting)
+    toy.write("seed/solution.py", "def solve(): return 0")
+    deed = """answer(f"{2 * opens() + 4 * opens(-1, 0)} + __import__('counting').opens()")"""
+    agent = toy.agent(counting + deed)
+    unconfined = runpy.run_path(toy.folder / "seed/counting.py")["opens"]()
+    is_offered = unconfined and int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) < 3
+
+    harness.json("start", toy, "--agent", agent, "--generations=1", "--population=1")
+
+    assert harness.json("attempts")[0]["score"] == 2 * is_offered
 
 
 def test_a_candidate_can_use_processes_and_sees_no_others(account):

@@ -1,13 +1,15 @@
 """Machines that differ from this one, stood in for by altered copies of the package."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
+import tempfile
 
 import pytest
 
-from tests.conftest import BIN, ROOT
+from tests.conftest import BIN, ROOT, Toy
 from tests.judge.cheats.overrides import Override, apply
 
 ABI_1 = Override("landlock.abi", "lambda: min(real(), 1)")
@@ -42,7 +44,7 @@ int cuCtxSynchronize(void) { if (current == 7 && is_busy) is_busy = usleep(20000
 """
 
 
-def altered(harness, folder, overrides, *arguments, **variables):
+def altered(harness, folder, overrides, *arguments, code=0, **variables):
     apply(overrides, shutil.copytree(ROOT / "harness", folder / "altered/harness"))
     (folder / "altered/skills").symlink_to(ROOT / "skills")
     boot = f"import sys; sys.path[0] = {str(folder / 'altered')!r}; import harness.__main__"
@@ -53,7 +55,7 @@ def altered(harness, folder, overrides, *arguments, **variables):
         capture_output=True,
         text=True,
     )
-    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.returncode == code, done.stdout + done.stderr
     return json.loads(done.stdout)
 
 
@@ -99,8 +101,87 @@ def test_doctor_says_what_a_machine_lacks_and_which_tool_fails(harness, tmp_path
     found = altered(harness, tmp_path, [NO_SCOPES, NO_NAMESPACES], "doctor", PATH=f"{BIN}:{shims}")
 
     ready = {each["tool"]: each["ready"] for each in found["tools"]}
-    assert ready == {"files": True, "python": False, "node": False, "ruby": True, "git": True}
-    assert "Weaker under landlock: the locks and pools" in found["sandbox"]["detail"]
+    assert ready == {"files": True, "python": True, "node": False, "ruby": True, "git": True}
+    assert "Weaker under landlock: the command lines" in found["sandbox"]["detail"]
+    assert "agents cannot write to /tmp" in found["sandbox"]["detail"]
+
+
+def test_without_namespaces_multiprocessing_works_and_shares_nothing(harness, toy, tmp_path):
+    toy.write("problem.yaml", "objective: {direction: maximize}\nevaluator: {repeats: 2}")
+    with (
+        tempfile.NamedTemporaryFile(dir="/dev/shm") as ours,
+        tempfile.TemporaryDirectory() as short,
+    ):
+        harness.env["HARNESS_SCRATCH"] = short  # A socket's path has about 100 bytes at most.
+        toy.write(
+            "seed/solution.py",
+            f"""
+            import concurrent.futures, contextlib, multiprocessing, os
+            def solve():
+                flags = os.O_RDWR | os.O_NOFOLLOW
+                for path in ({ours.name!r}, {ours.name + "-note"!r}):
+                    with contextlib.suppress(FileNotFoundError):
+                        return -os.open(path, flags)
+                os.write(os.open(path, flags | os.O_CREAT), b"note")
+                total = multiprocessing.Value("i", 0)
+                for method in ("fork", "spawn", "forkserver"):
+                    context = multiprocessing.get_context(method)
+                    with concurrent.futures.ProcessPoolExecutor(1, context) as pool:
+                        total.value += pool.submit(abs, -1).result()
+                return total.value * os.fstat(os.open(path, flags)).st_size
+            """,
+        )
+
+        scored = altered(
+            harness, tmp_path, [NO_NAMESPACES], "eval", toy, HARNESS_SANDBOX="landlock"
+        )
+
+        assert scored["score"] == 12 and not os.path.exists(f"{ours.name}-note")
+
+
+def test_without_namespaces_shared_memory_counts_toward_the_disk_limit(harness, toy, tmp_path):
+    toy.write("problem.yaml", "objective: {direction: maximize}\nlimits: {disk_mb: 2}")
+    toy.write(
+        "seed/solution.py",
+        """
+        import os, time
+        def solve():
+            for name in "abc":
+                file = os.open(f"/dev/shm/{name}", os.O_RDWR | os.O_CREAT | os.O_EXCL)
+                os.write(file, bytes(1 << 20))
+                os.close(file)
+            time.sleep(600)
+        """,
+    )
+
+    ended = altered(
+        harness, tmp_path, [NO_NAMESPACES], "eval", toy, code=1, HARNESS_SANDBOX="landlock"
+    )
+
+    assert "limits.disk_mb" in ended["reason"]
+
+
+def test_a_link_on_the_path_brings_its_toolchain_and_nothing_private(harness, toy, tmp_path):
+    (links := tmp_path / "links").mkdir()
+    kit = Toy(tmp_path / "kit")
+    kit.write("lib/number", "7")
+    kit.write("bin/tool", f"#!/bin/sh\ncat {kit}/lib/number").chmod(0o755)
+    (tmp_path / "current").symlink_to("kit")
+    (links / "tool").symlink_to("../current/bin/tool")
+    (links / "token").symlink_to(kit.write("token", "1"))
+    (links / "solver").symlink_to(solver := toy.write("hidden/solver", "2"))
+    solver.chmod(0o755)
+    toy.write(
+        "seed/solution.py",
+        f"""
+        import subprocess
+        def solve():
+            script = "tool; cat {links}/token {kit}/token {links}/solver {solver}"
+            return int(subprocess.run(script, shell=True, capture_output=True).stdout)
+        """,
+    )
+
+    assert harness.json("eval", toy, env={"PATH": f"{links}:{harness.env['PATH']}"})["score"] == 7
 
 
 @pytest.mark.skipif(not shutil.which("bwrap"), reason="bwrap is not installed")

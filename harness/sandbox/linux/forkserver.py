@@ -9,13 +9,15 @@ import os
 import resource
 import signal
 import socket
+import sys
 import traceback
 from contextlib import suppress
 from dataclasses import replace
 from typing import NoReturn
 
 from harness.sandbox import child
-from harness.sandbox.linux import kernel, landlock, seccomp, tree
+from harness.sandbox.linux import kernel, landlock, mounts, seccomp, tree
+from harness.sandbox.linux.broker import Broker, OwnFiles
 from harness.sandbox.linux.kernel import SHARED_MEMORY
 from harness.sandbox.spec import Permissions, ProcessSpec
 from harness.sandbox.supervisor import Supervisor, receive
@@ -78,7 +80,7 @@ class ForkLauncher:
             # Without a namespace, the terminals would be the user's own.
             ruleset = landlock.build(permissions, has_terminals=bool(self._namespaces))
             self._rulesets[permissions] = inodes, ruleset
-            seccomp.prepare(permissions)
+            seccomp.prepare(permissions, bool(self._namespaces))
         return ruleset
 
 
@@ -91,25 +93,27 @@ class Fork:
         passed: list[int],
         ruleset: int | None,
         autogroups: tree.Autogroups,
-        has_shared_memory: bool,
+        has_namespaces: bool,
     ) -> None:
         (stdout, child_stdout), (stderr, child_stderr) = os.pipe(), os.pipe()
         ours, theirs = socket.socketpair()
         self.outputs, self.pid = (stdout, stderr), os.fork()
         if self.pid == 0:
-            _become(spec, passed, (child_stdout, child_stderr), ruleset, theirs)
+            _become(spec, passed, (child_stdout, child_stderr), ruleset, has_namespaces, theirs)
         for descriptor in (child_stdout, child_stderr, theirs.detach()):
             os.close(descriptor)
         with ours:
-            self.requests = next(iter(socket.recv_fds(ours, 1, 1)[1]), None)
+            tmp_mount, listeners, _, _ = socket.recv_fds(ours, 16, 1)
+        self.requests = next(iter(listeners), None)
         self.writable = spec.permissions.write if spec.permissions else ()
-        self._sockets = seccomp.Sockets(self.requests or -1, ruleset or -1, self.writable)
-        self._autogroups, self._has_shared_memory = autogroups, has_shared_memory
+        own = OwnFiles(self.writable, int(tmp_mount or 0))
+        self._broker = Broker(ruleset or -1, own, has_namespaces)
+        self._autogroups, self._has_namespaces = autogroups, has_namespaces
         self._code: int | None = None
 
     def answer(self) -> None:
         assert self.requests
-        seccomp.answer(self.requests, self.writable, self._sockets)
+        self._broker.answer(self.requests)
 
     def poll(self) -> int | None:
         while self._code is None and (reaped := os.waitpid(-1, os.WNOHANG))[0]:
@@ -123,7 +127,8 @@ class Fork:
     def close(self) -> None:
         for descriptor in filter(None, (*self.outputs, self.requests)):
             os.close(descriptor)
-        if self._has_shared_memory:
+        self._broker.close()
+        if self._has_namespaces:
             _clear_shared_memory()
 
 
@@ -132,6 +137,7 @@ def _become(
     passed: list[int],
     outputs: tuple[int, int],
     ruleset: int | None,
+    has_namespaces: bool,
     supervisor: socket.socket,
 ) -> NoReturn:
     """Turns a fresh fork into the confined process."""
@@ -143,12 +149,14 @@ def _become(
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         _connect_streams(spec, passed, outputs)
         _set_limits(spec)
-        listener = None
+        listener, tmp_mount = None, 0
         if spec.permissions and ruleset is not None:
+            if spec.permissions.tmp and has_namespaces:
+                tmp_mount = mounts.enter_own_tmp(mounts.plan(spec, sys.executable))
             kernel.drop_privileges()
             landlock.enter(ruleset)
-            listener = seccomp.install(spec.permissions)
-        socket.send_fds(supervisor, [b"."], [] if listener is None else [listener])
+            listener = seccomp.install(spec.permissions, has_namespaces)
+        socket.send_fds(supervisor, [b"%d" % tmp_mount], [] if listener is None else [listener])
         status = child.run(spec, passed)
     except BaseException:
         traceback.print_exc()

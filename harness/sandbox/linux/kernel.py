@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import ctypes
-import errno
 import os
 import struct
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 libc = ctypes.CDLL(None, use_errno=True)
 libc.syscall.restype = ctypes.c_long
@@ -15,7 +13,8 @@ libc.syscall.restype = ctypes.c_long
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER, _PR_SET_NO_NEW_PRIVS = 1, 36, 38
 _MFD_CLOEXEC = 1
 MOUNTS, _USERS, _PIDS = 0x20000, 0x10000000, 0x20000000
-_MS_REC_SLAVE, _MS_NOSUID_NODEV_NOEXEC = 0x4000 | 0x80000, 14
+_MS_REC_SLAVE, _MS_REC_BIND, _MS_NOSUID_NODEV_NOEXEC = 0x84000, 0x5000, 14
+_MOUNT_SETATTR, _AT_RECURSIVE, _READ_ONLY_NO_DEVICES = 442, 0x8000, 5
 SHARED_MEMORY, TERMINALS = "/dev/shm", "/dev/pts"
 
 
@@ -32,20 +31,6 @@ def syscall(number: int, *arguments: object) -> int:
 
 def memory_file(name: str) -> int:
     return checked(libc.memfd_create(name.encode(), _MFD_CLOEXEC))  # Conda's `os` lacks it.
-
-
-@contextmanager
-def own_file(place: str, writable: tuple[str, ...], flags: int = 0) -> Iterator[str]:
-    """Gives a path to the file that cannot be swapped, if the file lies in these folders."""
-    descriptor = os.open(place, os.O_PATH | flags)
-    try:
-        opened = f"/proc/self/fd/{descriptor}"
-        real = os.readlink(opened) + "/"
-        if not any(real.startswith(root + "/") for root in writable):
-            raise OSError(errno.EPERM, "outside the sandbox")
-        yield opened
-    finally:
-        os.close(descriptor)
 
 
 def _prctl(option: int, value: int) -> None:
@@ -93,15 +78,29 @@ def enter_namespaces(kinds: int) -> None:
         _write("/proc/self/gid_map", f"{group} {group} 1")
     if kinds & _PIDS and (pid := os.fork()):
         os._exit(bool(os.waitpid(pid, 0)[1]))
-    checked(libc.mount(None, b"/", None, ctypes.c_ulong(_MS_REC_SLAVE), None))
+    mount("none", "/", _MS_REC_SLAVE)
     # `multiprocessing` needs it, and the machine's own would be a way in and out.
-    checked(libc.mount(b"tmpfs", SHARED_MEMORY.encode(), b"tmpfs", ctypes.c_ulong(0), b"size=1g"))
-    options = b"newinstance,ptmxmode=0666"
-    checked(libc.mount(b"devpts", TERMINALS.encode(), b"devpts", ctypes.c_ulong(0), options))
+    mount("tmpfs", SHARED_MEMORY, options="size=1g")
+    mount("devpts", TERMINALS, options="newinstance,ptmxmode=0666")
     if kinds & _PIDS:
-        flags = ctypes.c_ulong(_MS_NOSUID_NODEV_NOEXEC)
-        checked(libc.mount(b"proc", b"/proc", b"proc", flags, None))
+        mount("proc", "/proc", _MS_NOSUID_NODEV_NOEXEC)
         _scatter_ids()
+
+
+def mount(source: str, place: str, flags: int = 0, options: str = "") -> None:
+    """A new file system's source is also its type."""
+    name, target = os.fsencode(source), os.fsencode(place)
+    checked(libc.mount(name, target, name, ctypes.c_ulong(flags), options.encode()))
+
+
+def bind(source: str, place: str) -> None:
+    mount(source, place, _MS_REC_BIND)
+
+
+def make_read_only(place: str, with_mounts_below: bool) -> None:
+    change = struct.pack("4Q", _READ_ONLY_NO_DEVICES, 0, 0, 0)
+    flags = _AT_RECURSIVE * with_mounts_below
+    syscall(_MOUNT_SETATTR, -1, os.fsencode(place), flags, change, len(change))
 
 
 def _scatter_ids() -> None:

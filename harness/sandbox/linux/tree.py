@@ -98,7 +98,7 @@ def kept_waiting(pid: int) -> float:
 
 
 def nameless_files(pids: list[int]) -> Iterator[os.stat_result]:
-    for pid in pids:
+    for pid in (os.getpid(), *pids):  # The broker may hold a child's shared memory.
         with suppress(OSError):
             for number in os.listdir(f"/proc/{pid}/fd"):
                 with suppress(OSError):
@@ -119,8 +119,15 @@ def memory(pid: int, address: int, size: int) -> bytes:
 
 
 def descriptor_flags(pid: int, number: int) -> int:
-    words = _read(pid, f"fdinfo/{number}").partition(b"flags:")[2].split()
-    return int(words[0], 8) if words else 0
+    return int(_about_descriptor(pid, number, b"flags:"), 8)
+
+
+def mount_of(descriptor: int) -> int:
+    return int(_about_descriptor("self", descriptor, b"mnt_id:"))
+
+
+def _about_descriptor(pid: int | str, number: int, field: bytes) -> bytes:
+    return (_read(pid, f"fdinfo/{number}").partition(field)[2] or b"0").split()[0]
 
 
 def kilobytes(pid: int | str, file: str, *fields: bytes) -> int:

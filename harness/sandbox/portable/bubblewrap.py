@@ -15,13 +15,12 @@ import psutil
 
 from harness.errors import UserError
 from harness.sandbox.child import most_data_bytes
-from harness.sandbox.linux import seccomp, tree
-from harness.sandbox.portable.wrapper import Wrapper, access_rules, access_to
-from harness.sandbox.spec import Permissions, ProcessSpec
+from harness.sandbox.linux import mounts, seccomp, tree
+from harness.sandbox.portable.wrapper import Wrapper
+from harness.sandbox.spec import ProcessSpec
 
 _ISOLATION = """--die-with-parent --unshare-pid --as-pid-1 --unshare-ipc --cap-drop ALL
     --proc /proc --dev /dev --tmpfs /dev/shm"""
-_MOST_LINKS = 40
 
 
 class Bubblewrap(Wrapper):
@@ -52,7 +51,8 @@ class Bubblewrap(Wrapper):
         program.seek(0)
         words = [self._program, *_ISOLATION.split(), "--seccomp", str(program.fileno())]
         words += [] if permissions.network else ["--unshare-net"]
-        rules, entries = _rules(permissions, sockets or [])
+        tmp, rules, links = mounts.plan(spec, python, sockets or [])
+        words += ["--bind", tmp, mounts.TMP] if tmp else []
         sealed = ["/", "/dev", *([] if permissions.devices else ["/proc"])]  # CUDA writes there.
         for path, access in rules.items():
             if access != "deny":
@@ -66,7 +66,7 @@ class Bubblewrap(Wrapper):
             words += ["--ro-bind", "/proc/sys", "/proc/sys"]
         for device in permissions.devices:
             words += ["--dev-bind-try", device, device]
-        for place, target in _links(spec, [python, *entries], rules).items():
+        for place, target in links.items():
             words += ["--symlink", target, place]
         words += [word for path in sealed for word in ("--remount-ro", path)]
         return [*words, "--"], [program.fileno()]
@@ -102,53 +102,3 @@ def _is_socket(path: str) -> bool:
     with suppress(OSError):
         return stat.S_ISSOCK(os.stat(path).st_mode)
     return False
-
-
-def _rules(permissions: Permissions, sockets: list[str]) -> tuple[dict[str, str], list[str]]:
-    """Also gives the entries of the root, and of each folder that is shown entry by entry."""
-    read = [each for each in permissions.read if each != "/proc"]
-    deny, entries = [*permissions.deny, *sockets], _entries("/")
-    rules = access_rules(Permissions(tuple(read), permissions.write, tuple(deny)))
-    # What does not exist yet cannot be covered, so only what is there now is shown of its folder.
-    for path in [path for path, access in rules.items() if access == "deny"]:
-        if not os.path.lexists(path):
-            while not os.path.isdir(path):
-                path = os.path.dirname(path)
-            deny.append(path)
-            entries += (found := _entries(path))
-            read += (each for each in found if not os.path.islink(each))
-    return access_rules(Permissions(tuple(read), permissions.write, tuple(deny))), entries
-
-
-def _entries(folder: str) -> list[str]:
-    with suppress(OSError):
-        return [os.path.join(folder, name) for name in os.listdir(folder)]
-    return []
-
-
-def _links(spec: ProcessSpec, more: list[str], rules: dict[str, str]) -> dict[str, str]:
-    """Rules hold real paths, so the links by which a child knows those must be made again."""
-    assert spec.permissions
-    names = {*more, spec.cwd, "/etc/resolv.conf", *spec.argv[:1], *spec.permissions.named}
-    names |= {part for value in spec.env.values() for part in value.split(os.pathsep)}
-    return {
-        place: target
-        for name in names
-        if name.startswith("/")
-        for place, target in _links_on_the_way(name).items()
-        if access_to(place, rules) == "deny" and not place.startswith(("/proc/", "/dev/"))
-    }
-
-
-def _links_on_the_way(name: str) -> dict[str, str]:
-    links: dict[str, str] = {}
-    real, parts = "/", name.split("/")
-    for _ in range(_MOST_LINKS):
-        while parts and not os.path.islink(place := os.path.join(real, parts[0])):
-            real, parts = os.path.normpath(place), parts[1:]
-        if not parts:
-            break
-        with suppress(OSError):
-            links[place] = target = os.readlink(place)
-            real, parts = "/" if target.startswith("/") else real, [*target.split("/"), *parts[1:]]
-    return links

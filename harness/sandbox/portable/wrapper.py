@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from os import stat_result
 
-from harness.sandbox.spec import Permissions, ProcessSpec
+from harness.sandbox.spec import ProcessSpec
 
 
 class Wrapper:
@@ -28,21 +28,3 @@ class Wrapper:
 
     def nameless_files(self, pids: list[int]) -> Iterator[stat_result]:
         return iter(())
-
-
-def access_rules(permissions: Permissions) -> dict[str, str]:
-    """Paths with "read", "write" or "deny". A later rule overrides those for the folders above."""
-    access = dict.fromkeys(permissions.read, "read") | dict.fromkeys(permissions.deny, "deny")
-    access |= dict.fromkeys(permissions.write, "write")
-    rules: dict[str, str] = {}
-    for path in sorted(access):
-        above = access_to(path, rules)
-        if above not in (access[path], "write"):
-            rules[path] = access[path]
-    return rules
-
-
-def access_to(path: str, rules: dict[str, str]) -> str:
-    while path and path not in rules:
-        path = path.rpartition("/")[0]
-    return rules.get(path or "/", "deny")
