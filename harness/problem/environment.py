@@ -14,9 +14,9 @@ from filelock import FileLock
 from harness.errors import UserError
 from harness.files import cache_folder, folders_of, remove
 from harness.model import digest, shorten
-from harness.problem import caches, interpreter
+from harness.problem import interpreter
 from harness.problem.contents import MANIFEST, Problem, is_hidden, seed_folder
-from harness.problem.dependencies import NODE_MODULES, Dependencies
+from harness.problem.dependencies import NODE_MODULES, Dependencies, share_cache
 from harness.problem.load import shared_paths
 from harness.problem.trees import dropped
 from harness.sandbox import system
@@ -38,7 +38,7 @@ def runtime_for(problem: Problem, source: Path) -> Runtime:
     deny += dependencies.private
     variables: dict[str, str] = {}
     for name in manifest.workspace.caches:
-        cache = caches.share(name, seed, problem.seed)
+        cache = share_cache(name, seed, problem.seed)
         read += cache.read
         deny += cache.deny
         variables |= cache.variables

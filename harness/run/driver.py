@@ -38,8 +38,7 @@ from harness.search.record import record_for
 from harness.search.skills import Skills, read_skills
 from harness.search.state import Attempt
 from harness.store.branches import Branches
-from harness.store.journal import pack
-from harness.store.lease import LeaseLost
+from harness.store.journal import LeaseLost, pack
 from harness.store.runs import StoredRun
 from harness.store.worktree import Commits
 

@@ -42,7 +42,7 @@ from harness.run.worker import (
 )
 from harness.sandbox.system import PACKAGE
 from harness.store import scratch
-from harness.store.lease import machine_id
+from harness.store.journal import machine_id
 from harness.store.runs import StoredRun
 from harness.store.worktree import Commits
 

@@ -37,8 +37,7 @@ from harness.search.skills import read_skills
 from harness.search.state import Attempt
 from harness.store import scratch
 from harness.store.database import refuse_exposed_password
-from harness.store.journal import pack
-from harness.store.lease import LeaseLost
+from harness.store.journal import LeaseLost, pack
 from harness.store.runs import StoredRun, create_run, home, open_run
 from harness.store.upstream import Upstream, find_checkout, folder_of
 
