@@ -10,13 +10,14 @@ import socket
 import sys
 import traceback
 from _thread import allocate_lock  # `threading` would add a hook to every fork.
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, reduce
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any
 
-from harness.judge import gpu, wire
+from harness.judge import wire
 from harness.judge.wire import Link
 
 _OURS = tuple(f"{os.path.dirname(os.path.dirname(__file__))}/{each}/" for each in ("judge", "kit"))
@@ -90,6 +91,43 @@ def load(path: str) -> ModuleType:
     return module
 
 
+def find(target: str) -> Any:
+    """What "file.py:name" or "module:name" stands for. The name may have dots."""
+    path, _, name = target.rpartition(":")
+    return reduce(getattr, name.split("."), load(path))
+
+
+@cache
+def gpu_waiter() -> Callable[[], None]:
+    """Waits for a GPU, whose work goes on after the call that asked for it has returned.
+
+    It asks CUDA's driver, which PyTorch, JAX, CuPy and Triton all share, and starts no device.
+    """
+    if not os.environ.get("HARNESS_GPU"):
+        return lambda: None
+    from ctypes import CDLL, byref, c_int, c_uint, c_void_p
+
+    try:
+        cuda = CDLL("libcuda.so.1")
+    except OSError:
+        return lambda: None
+
+    def wait() -> None:
+        count, device, is_active, context = c_int(), c_int(), c_int(), c_void_p()
+        if cuda.cuDeviceGetCount(byref(count)):  # The program has not started CUDA.
+            return
+        for number in range(count.value):
+            cuda.cuDeviceGet(byref(device), number)
+            cuda.cuDevicePrimaryCtxGetState(device, byref(c_uint()), byref(is_active))
+            if is_active and not cuda.cuDevicePrimaryCtxRetain(byref(context), device):
+                cuda.cuCtxPushCurrent_v2(context)
+                cuda.cuCtxSynchronize()
+                cuda.cuCtxPopCurrent_v2(byref(context))
+                cuda.cuDevicePrimaryCtxRelease_v2(device)
+
+    return wait
+
+
 def describe(error: BaseException) -> str:
     """The error, then where it came from, without our frames or this machine's folders."""
     frames = [
@@ -130,11 +168,9 @@ def main(connection: socket.socket) -> None:
 
 
 def _call(target: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[str, Any]:
-    path, _, name = target.rpartition(":")
     try:
-        function: Any = reduce(getattr, name.split("."), load(path))
-        answer = function(*args, **kwargs)
-        gpu.waiter()()
+        answer = find(target)(*args, **kwargs)
+        gpu_waiter()()
         return "returned", answer
     except MemoryError:
         return "over", "memory_mb"

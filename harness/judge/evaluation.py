@@ -22,7 +22,7 @@ from harness.judge.wire import Link
 from harness.model import Blobs, Changes, File, Files, Split, Verdict, derive_seed, keep, overlay
 from harness.problem.contents import FrozenProblem
 from harness.sandbox.sandbox import Runner, Sandbox
-from harness.sandbox.spec import ProcessLimits, ProcessSpec
+from harness.sandbox.spec import Permissions, ProcessLimits, ProcessSpec
 
 _MAX_METRICS = 1000
 
@@ -64,10 +64,7 @@ class Evaluator:
         self._stalled_seconds = 0.0  # During the last evaluation, as by Ctrl-Z.
         self._scratch = root / "evaluator-tmp"
         data = sandbox.runtime.data | sandbox.runtime.hidden_data
-        link(frozen.whole, data)
-        self._permissions = sandbox.permissions(
-            [frozen.whole, *data.values()], [self._scratch], self.manifest.evaluator.network
-        )
+        self._permissions = self._share(frozen.whole, data)
         files = self.problem.evaluator_files
         kit = [f"harness.kit.{name}" for name in sorted(parts_named_in(files))]
         self._preload = (_ENTRY, *_preloaded(_libraries(files)), *kit)
@@ -119,9 +116,8 @@ class Evaluator:
     ) -> Verdict:
         manifest, whole, permissions = self.manifest, self.frozen.whole, self._permissions
         if not conditions.has_hidden:
-            link(whole := self.frozen.unhidden, data := self.sandbox.runtime.data)
-            readable, network = [whole, *data.values()], manifest.evaluator.network
-            permissions = self.sandbox.permissions(readable, [self._scratch], network)
+            whole = self.frozen.unhidden
+            permissions = self._share(whole, self.sandbox.runtime.data)
         empty(self._scratch)
         spec = ProcessSpec(
             str(whole),
@@ -156,6 +152,12 @@ class Evaluator:
         is_late = ended.ended_by == "seconds"
         how = "ran past limits.evaluator_seconds" if is_late else how_it_ended(ended)
         return Verdict("evaluator_error", reason=f"the evaluator {how}")
+
+    def _share(self, folder: Path, data: dict[str, Path]) -> Permissions | None:
+        """Links the data into a copy of the problem, and lets the evaluator read both."""
+        link(folder, data)
+        readable, network = [folder, *data.values()], self.manifest.evaluator.network
+        return self.sandbox.permissions(readable, [self._scratch], network)
 
     def _reference(
         self, conditions: Conditions, number: int, folder: str | None

@@ -103,8 +103,11 @@ class Judge:
             derive_seed(self.manifest.search.seed, secret, split, purpose, round, repeat)
             for repeat in range(self.manifest.evaluator.repeats)
         )
-        runs = [Conditions(split, each, params, attack, purpose in _CONFIRMING) for each in seeds]
-        runs = [each._replace(has_hidden=has_hidden) for each in runs]
+        is_clean = purpose in _CONFIRMING
+        runs = [
+            Conditions(split, each, params, attack, is_clean, has_hidden=has_hidden)
+            for each in seeds
+        ]
         subject = "the program" if changes else "the answer" if answers.stored else "the seed"
         if given := answers.given or self.problem.answer:
             changes = {**changes, ANSWER: File(given)}
@@ -173,17 +176,15 @@ class Judge:
         if verdict.kind != "evaluator_error":
             return verdict
         if not (changes or conditions.attack) and conditions.answer is None:
-            return self._evaluator.evaluate(
-                changes, conditions, blobs
-            )  # The fault may have passed.
+            # The fault may have passed.
+            return self._evaluator.evaluate(changes, conditions, blobs)
         # So no candidate can end a run, and no broken evaluator can spend a budget.
         control = self._evaluate({}, conditions._replace(attack=None, answer=None), {})
         if control.kind == "evaluator_error":
             return control
         # The evaluator works now, so only a second failure is the candidate's.
-        verdict = (
-            verdict if conditions.attack else self._evaluator.evaluate(changes, conditions, blobs)
-        )
+        if not conditions.attack:
+            verdict = self._evaluator.evaluate(changes, conditions, blobs)
         if verdict.kind != "evaluator_error":
             return verdict
         reason = f"the evaluator could not use the answer: {verdict.reason}"

@@ -170,22 +170,20 @@ def _node_costs(path: Path) -> Counter[str]:
     from urllib.parse import unquote
 
     profile, names = json.loads(path.read_text())["profile"], {}
+    is_ours = False  # A process that ran none of the project's code is a tool, such as npm.
     for node in profile["nodes"]:
         frame = node["callFrame"]
         name, file = frame["functionName"] or "(anonymous)", unquote(frame["url"])
         if where := _inside(file.removeprefix("file://")):
+            is_ours = True
             names[node["id"]] = f"{name} ({where}:{frame['lineNumber'] + 1})"
         elif not file and name not in ("(idle)", "(program)", "(root)", "spawn"):
             names[node["id"]] = name
     costs: Counter[str] = Counter()
-    # A process that ran none of the project's code is a tool, such as npm.
-    if any(
-        _inside(unquote(x["callFrame"]["url"]).removeprefix("file://")) for x in profile["nodes"]
-    ):
-        for node, microseconds in zip(profile["samples"], profile["timeDeltas"]):
-            if node in names:
-                costs[names[node]] += microseconds / 1e6
-    return costs
+    for node, microseconds in zip(profile["samples"], profile["timeDeltas"]):
+        if node in names:
+            costs[names[node]] += microseconds / 1e6
+    return costs if is_ours else Counter()
 
 
 def _callgrind_costs(path: Path) -> Counter[str]:

@@ -1,8 +1,5 @@
 """Arguments of any type, on their way from the evaluator to a program.
 
-A candidate could move its work there, so it is off the clock only while it is the seed's own code.
-This runs in a program's process.
-
 They are pickled, which is safe in this direction alone. An object of the project's own classes
 travels as the calls that make it, so each program gets one made by its own constructor.
 """
@@ -29,14 +26,19 @@ from typing import Any, NamedTuple
 from harness.judge import wire
 from harness.judge.candidate_host import load
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from harness import Candidate
+
 _EMPTY = {"dict", "list", "set", "tuple", "frozenset", "OrderedDict", "Counter", "deque"}
 
 
-TYPE_CHECKING = False
-
-
 class Stage:
-    """Adds up the time inside its `with` blocks, and can note what code runs in them."""
+    """Adds up the time inside its `with` blocks, and can note what code runs in them.
+
+    A candidate could move its work into making arguments or reading objects, so such a stage is
+    off the clock only while its code is the seed's own. This runs in a program's process.
+    """
 
     def __init__(self, may_be_compiled: bool) -> None:
         self._may_be_compiled = may_be_compiled
@@ -122,10 +124,6 @@ def _functions(path: str) -> dict[tuple[str, int], ast.FunctionDef]:
             if isinstance(node, ast.FunctionDef)
         }
     return {}
-
-
-if TYPE_CHECKING:
-    from harness import Candidate
 
 
 _calls: list[Deferred] = []  # Since the last `pack`, in order: `cart.add(1)` changes the cart.

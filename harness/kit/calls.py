@@ -8,15 +8,15 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Coroutine, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import reduce
 from importlib import import_module
 from typing import Any, NamedTuple
 
 from harness.clock import CoreWait
-from harness.judge import gpu, wire
+from harness.judge import wire
 from harness.judge.candidate import Candidate, Invalid
-from harness.judge.candidate_host import load
+from harness.judge.candidate_host import find, gpu_waiter
 from harness.kit import objects
 from harness.kit.arguments import MAKING, READING, Packed, unpack
 
@@ -86,10 +86,8 @@ def call(program: Candidate, target: str | None, given: Packed) -> Result:
 
 def real(value: Any) -> Any:
     """The value with real objects in it, as far as they can be made safely."""
-    try:
+    with _refusing():
         return objects.rebuild(value)
-    except wire.WireError as error:
-        raise Invalid(f"the reply is unusable: {error}") from None
 
 
 def _is_seconds(value: Any) -> bool:
@@ -97,8 +95,14 @@ def _is_seconds(value: Any) -> bool:
 
 
 def _read(program: Candidate, layers: Any) -> Any:
-    try:
+    with _refusing():
         return objects.read(layers, program.decode)
+
+
+@contextmanager
+def _refusing() -> Iterator[None]:
+    try:
+        yield
     except wire.WireError as error:
         raise Invalid(f"the reply is unusable: {error}") from None
 
@@ -114,7 +118,9 @@ def _serve_one(target: str | None, packed: Any) -> list[list[bytes]]:
 def _serve(
     target: str | None, batch: list[Any], keeps_arguments: bool, is_watched: bool
 ) -> tuple[list[list[bytes]], list[float], list[str]]:
-    function = _resolve(target) if target else lambda *_: None
+    function = find(target) if target else lambda *_: None
+    if not callable(function):  # A property is called through its descriptor.
+        function = function.__get__
     for stage in (MAKING, READING):
         stage.seconds, stage.codes = 0.0, set() if is_watched else None
     timer, described = _Timer(), []
@@ -146,7 +152,7 @@ class _Timer:
 
     def __init__(self) -> None:
         self.seconds = self.net_seconds = self.asleep = 0.0
-        self._wait, self._wait_for_gpu = CoreWait(), gpu.waiter()
+        self._wait, self._wait_for_gpu = CoreWait(), gpu_waiter()
 
     def call(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
         self._wait_for_gpu()  # Making the arguments is no part of the call.
@@ -163,10 +169,3 @@ class _Timer:
 
     def close(self) -> None:
         self._wait.close()
-
-
-def _resolve(target: str) -> Callable[..., Any]:
-    path, _, name = target.rpartition(":")
-    found: Any = reduce(getattr, name.split("."), load(path))
-    # A property is called through its descriptor.
-    return found if callable(found) else found.__get__  # type: ignore[no-any-return]

@@ -161,8 +161,9 @@ def time_benchmark(
             least = 1 if is_late and elapsed > _SLOW_SECONDS else rounds
             if is_enough(speedups, error, is_late, least, rounds_to_lose=1 if is_late else rounds):
                 break
+    expected = [each.stdout for each in theirs]
     for got in {each.stdout: each for each in ours}.values():
-        _require_output(got, [each.stdout for each in theirs], same_output, lambda: run(seed))
+        _require_output(got, expected, same_output, lambda: run(seed))
     return {
         "speedup": math.exp(centre),
         "seconds": median(each.seconds for each in ours),

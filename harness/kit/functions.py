@@ -10,7 +10,7 @@ from functools import cache
 from typing import Any
 
 from harness.judge.candidate import Candidate, Invalid
-from harness.judge.candidate_host import load
+from harness.judge.candidate_host import find
 from harness.kit import calls
 from harness.kit.arguments import pack, unpack
 from harness.kit.calls import Result
@@ -22,8 +22,7 @@ _PARTS = ("the answer", "after the call, arguments")
 
 def trusted(target: str) -> Any:
     """A "file.py:function" of the frozen problem. Under seed/, as it was before any attempt."""
-    path, _, name = target.rpartition(":")
-    return getattr(load(path), name)
+    return find(target)
 
 
 def refuse_nonsense(answer: Any) -> None:
