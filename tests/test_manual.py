@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from tests.conftest import ROOT
+from tests.scaffold.test_init import shorten_timing
 
 SLOW = "def count(items):\n    return sum(items.count(each) for each in items[:100])\n"
 QUICK = "def count(items):\n    return sum(map(Counter(items).get, items[:100]))\n"
@@ -30,9 +31,12 @@ def test_the_readme_leads_to_a_merged_branch(harness, tmp_path):
         f"printf 'from collections import Counter\\n{QUICK}' > pkg/slow.py"
     )
     history = "git init -q; git add .; git -c user.name=a -c user.email=a@b commit -qm start\n"
-    scripted = f"--agent 'shell:sh {agent}' --generations 1 --population 1"
+    scripted = f"--agent 'shell:sh {agent}' --generations 1 --population 1 --set evaluator.race=1"
+    init, _, rest = commands("README.md").replace("--agent claude", scripted).partition("\n")
 
-    done = run(harness, history + commands("README.md").replace("--agent claude", scripted))
+    assert run(harness, history + init).returncode == 0
+    shorten_timing(harness.cwd)
+    done = run(harness, rest)
 
     assert done.returncode == 0, done.stderr
     assert QUICK in (harness.cwd / "pkg/slow.py").read_text()

@@ -254,8 +254,10 @@ def test_maven_finds_what_came_through_a_mirror(harness, project, outside, insid
     write(harness.home, {".m2/settings.xml": settings, installed: "the user's own build"})
     parent = "<groupId>org.example</groupId><artifactId>base</artifactId><version>1</version>"
     write(project, {"pom.xml": pom("sum", f"<parent>{parent}</parent>"), "A.java": ""})
-    outside("mvn", "-B", "validate", MAVEN_OPTS=f"-Duser.home={harness.home}")
+    quick = "-XX:TieredStopAtLevel=1"  # Else Java spends most of so short a run on compiling.
+    outside("mvn", "-B", "validate", MAVEN_OPTS=f"-Duser.home={harness.home} {quick}")
     shutil.rmtree(tmp_path / "mirror")
     private = f"{harness.home}/.m2/settings.xml {harness.home}/{installed}"
-    said = inside(f"mvn -B validate; cat $MAVEN_USER_HOME/settings.xml {private}", "--build", "")
+    validate = f'MAVEN_OPTS="$MAVEN_OPTS {quick}" mvn -B validate'
+    said = inside(f"{validate}; cat $MAVEN_USER_HOME/settings.xml {private}", "--build", "")
     assert "BUILD SUCCESS" in said and SECRET not in said and "own build" not in said

@@ -23,7 +23,7 @@ PROJECT = {
     "shop/stock.py": """
         import time
         def repeats(items):
-            time.sleep(len(items) > 1000)
+            time.sleep(0.4 * (len(items) > 1000))
             return sum(item in items[:at] for at, item in enumerate(items))
         def tidy(items):
             items.sort()
@@ -72,7 +72,7 @@ def scored(harness, project, tmp_path):
 
 def shorten_timing(project):
     evaluator = project / "problem/evaluator.py"
-    text = evaluator.read_text().replace("same_output=", "rounds=1, same_output=")
+    text = evaluator.read_text().replace("same_output=", "rounds=1, seconds=0, same_output=")
     evaluator.write_text(text.replace("TOLERANCE)", "TOLERANCE, seconds=0)"))
 
 
@@ -82,8 +82,9 @@ def test_the_guide_leads_to_a_merged_branch(harness, project, git):
     assert made["editable"] == ["shop/__init__.py", "shop/route.py", "shop/stock.py"]
     shorten_timing(project)
     scripted = f"shell:echo {shlex.quote(FAST)} > shop/stock.py"
+    size = ("--generations", 1, "--population", 1, "--set", "evaluator.race=1")
 
-    status = harness.json(*start[1:-1], scripted, "--generations", 1, "--population", 1)
+    status = harness.json(*start[1:-1], scripted, *size)
     harness.json(*export[1:])
     git(project, *merge[1:])
 
