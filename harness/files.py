@@ -108,10 +108,10 @@ def write_file(place: str, file: File) -> None:
         os.fchmod(target.fileno(), 0o755 if file.executable else 0o644)
 
 
-def replace_file(target: str, content: bytes, draft: str) -> None:
+def replace_file(target: Path, content: bytes) -> None:
     """In one step, so that neither a reader nor a crash meets half of it."""
-    Path(draft).write_bytes(content)
-    os.replace(draft, target)
+    (draft := Path(f"{target}.new")).write_bytes(content)
+    draft.replace(target)
 
 
 def write_once(root: Path, files: Files, links: Links | None = None) -> None:

@@ -50,6 +50,11 @@ class Acp(CliAgent):
         self.title = f"{self.program} over the Agent Client Protocol"
         adapter = built_in.get(Path(self.program).name)
         self._adapter = adapter(config) if adapter else None
+        self.log_in = adapter.log_in if adapter else ""
+
+    @property
+    def keys(self) -> tuple[str, ...]:  # type: ignore[override]
+        return self._adapter.keys if self._adapter else ()
 
     def locate(self) -> str:
         """Only the session's shell can expand a variable such as HARNESS_PROBLEM."""

@@ -12,15 +12,15 @@ from pathlib import Path
 
 from harness.agents import pricing
 from harness.agents.credentials import Auth, matching, secrets_in
-from harness.agents.failures import EMPTY, NOT_UNDERSTOOD, PAST_QUOTA, diagnose
+from harness.agents.failures import EMPTY, NOT_UNDERSTOOD, PAST_QUOTA, diagnose, quoted
 from harness.agents.login import Login
 from harness.agents.pricing import Usage
 from harness.agents.process import Command, ProcessAgent
-from harness.agents.readers import tail
+from harness.agents.readers import MALFORMED, tail
 from harness.agents.session import Session, SessionPaths
 from harness.errors import UserError
 from harness.manifest import AgentConfig
-from harness.model import Report, Spend, shorten
+from harness.model import Report, Spend
 from harness.sandbox import system
 from harness.sandbox.spec import ProcessResult
 
@@ -63,6 +63,7 @@ class CliAgent(ProcessAgent):
     passed = ""  # Patterns of further variables that it is always given.
     log_in = ""  # The command that makes a login.
     reports_cost = True
+    reports_steps = True
 
     def __init__(self, config: AgentConfig) -> None:
         super().__init__(config)
@@ -195,8 +196,10 @@ class CliAgent(ProcessAgent):
             login=auth.login,
             helpers=auth.helpers,
             secrets=(*own.secrets, *auth.secrets, *secrets_in(env), *filter(None, [auth.key])),
-            progress=lambda output: self._report(self._read(output, session.paths)),
         )
+
+    def progress(self, output: str, paths: SessionPaths) -> Report:
+        return self._report(self._read(output, paths))
 
     def report(self, result: ProcessResult, paths: SessionPaths) -> Report:
         parsed = self._read(f"{result.stdout}\n{result.stderr}", paths)
@@ -218,7 +221,7 @@ class CliAgent(ProcessAgent):
             # CLIs say $0 for a model whose price they do not know.
             is_known = usd is not None and math.isfinite(usd) and (usd > 0 or self.config.price)
             parsed.spend = Spend(usd if is_known else None, max(0, int(tokens or 0)) or None)
-        except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
+        except MALFORMED as error:
             return ParsedOutput(
                 error=f"{NOT_UNDERSTOOD} ({type(error).__name__})", spend=self._spend
             )
@@ -231,7 +234,7 @@ class CliAgent(ProcessAgent):
         return parsed
 
     def _report(self, parsed: ParsedOutput) -> Report:
-        error = parsed.error and shorten(" ".join(parsed.error.split()), 800)
+        error = parsed.error and quoted(parsed.error, 800)
         failure = error and f"{self.program}: {error}"
         report = Report(parsed.answer.strip(), failure, parsed.spend, None, parsed.retry_at)
         # A machine that has been offline all along has bought nothing.

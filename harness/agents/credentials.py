@@ -5,7 +5,6 @@ other. Commands that fetch credentials need the real home, so they run outside t
 """
 
 import configparser
-import json
 import os
 import re
 import shlex
@@ -21,7 +20,7 @@ from typing import Literal
 from urllib.parse import urlsplit
 
 from harness.agents.login import Login
-from harness.agents.readers import json_of, tail, user_text
+from harness.agents.readers import json_object, json_of, tail, user_text
 from harness.errors import UserError
 from harness.files import remove, replace_file, write_files
 from harness.model import File
@@ -195,7 +194,7 @@ def relay_helpers(helpers: Mapping[str, str], folder: Path, secrets: set[str]) -
             with lock:
                 if not ended.is_set():
                     secrets.update(_secrets_of(answer))
-                    replace_file(f"{folder}/{name}.out", answer.encode(), f"{folder}/draft")
+                    replace_file(folder / f"{name}.out", answer.encode())
 
     def keep_fresh() -> None:
         while not ended.wait(_REFRESH_SECONDS):
@@ -223,7 +222,4 @@ def remove_relay(folder: Path) -> set[str]:
 
 
 def _secrets_of(answer: str) -> list[str]:
-    with suppress(ValueError):
-        if isinstance(fields := json.loads(answer), dict):
-            return list(secrets_in(fields))
-    return [answer.strip()]
+    return list(secrets_in(fields)) if (fields := json_object(answer)) else [answer.strip()]

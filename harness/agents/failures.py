@@ -4,7 +4,7 @@ import re
 import time
 from dataclasses import replace
 
-from harness.model import Report
+from harness.model import Report, shorten
 from harness.search.ensemble import ADD_CREDIT
 
 EMPTY = "the model's answer was empty"
@@ -61,6 +61,11 @@ def diagnose(report: Report, remedy: str, status: int | None = None) -> Report:
         latest = time.time() + _LONGEST_WAIT_SECONDS
         return replace(report, trouble="outage", retry_at=retry_at and min(retry_at, latest))
     return report
+
+
+def quoted(words: str, characters: int = 600) -> str:
+    """A provider's words, for a failure."""
+    return shorten(" ".join(words.split()), characters)
 
 
 def fatal(report: Report, remedy: str) -> Report:

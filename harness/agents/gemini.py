@@ -15,6 +15,7 @@ from harness.agents.process import Command
 from harness.agents.readers import (
     as_lines,
     dotenv,
+    event_in,
     json_lines,
     latest_events,
     merged,
@@ -148,7 +149,7 @@ class Gemini(CliAgent):
             elif re.match(r"Attempt \d+ failed", line) and not parsed.finished:
                 parsed.error = line
             parsed.failed_connections += bool(re.match(r"Attempt \d+ failed.*fetch failed", line))
-            match next(json_lines(line), {}):
+            match event_in(line):
                 case {"type": "message", "role": "assistant", "content": content}:
                     parsed.answer += content
                     parsed.error = parsed.status = None

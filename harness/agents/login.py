@@ -17,15 +17,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from harness.agents.readers import json_of
+from harness.agents.readers import Json, json_object, json_of
 from harness.cancellation import Cancellation
 from harness.errors import Fault
 from harness.files import write_files
 from harness.model import File, digest
 
-Json = dict[str, Any]
 _MARGIN_SECONDS, _LONGEST_HORIZON_SECONDS = 600, 4 * 3600
 _MARKER = "loan"  # A file in the slot, while its session holds the copy that can refresh.
 _EXPIRED_JWT = "e30.eyJleHAiOjF9.e30"  # {"exp":1}
@@ -178,8 +176,7 @@ def _from_keychain(service: str | None) -> Json:
                 ["find-generic-password", "-a", getpass.getuser(), "-s", service, "-w"]
             )
             # It prints hexadecimal digits for what is not plain ASCII.
-            content = json.loads(text if text.startswith("{") else bytes.fromhex(text))
-            return content if isinstance(content, dict) else {}
+            return json_object(text if text.startswith("{") else bytes.fromhex(text))
     return {}
 
 

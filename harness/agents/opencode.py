@@ -27,7 +27,7 @@ from harness.agents.process import Command
 from harness.agents.readers import (
     RECORD_BYTES,
     commented_json,
-    json_lines,
+    event_in,
     json_of,
     merged,
     part,
@@ -236,11 +236,11 @@ class OpenCode(CliAgent):
     def read(self, output: str, home: Path) -> ParsedOutput:
         parsed, is_open = ParsedOutput(), False  # Whether a call has begun, and given no count yet.
         for line in output.split("\n"):
-            parsed.broken_calls += bool(_RETRY.match(line)) and "ECONNRESET" in line
-            # The log comes after the events once the streams are joined.
-            if (retry := _RETRY.match(line)) and not parsed.finished:
-                parsed.error = retry[1]
-            match next(json_lines(line), None):
+            if retry := _RETRY.match(line):
+                parsed.broken_calls += "ECONNRESET" in line
+                if not parsed.finished:  # The log follows the events once the streams are joined.
+                    parsed.error = retry[1]
+            match event_in(line):
                 case {"type": "step_start"}:
                     parsed.broken_calls += is_open
                     parsed.answer, parsed.error, is_open = "", None, True

@@ -12,6 +12,9 @@ import yaml
 from harness.errors import UserError
 from harness.files import TooLarge, read_regular
 
+Json = dict[str, Any]
+# What is raised in reading JSON that has another shape than was expected.
+MALFORMED = (LookupError, TypeError, ValueError, AttributeError, OverflowError)
 RECORD_BYTES = 32 << 20  # Of a conversation.
 _STRING = r'("(?:\\.|[^"\\])*")'
 # As a terminal gets them, and as JSON spells them.
@@ -28,26 +31,32 @@ def text_of(path: Path, max_bytes: int = 1 << 28) -> str:
     return ""
 
 
-def json_of(path: Path, max_bytes: int = 1 << 28) -> dict[str, Any]:
-    """Empty unless the file holds an object."""
+def json_object(text: str | bytes) -> Json:
+    """Empty unless the text holds an object."""
     with suppress(ValueError, RecursionError):
-        if isinstance(content := json.loads(text_of(path, max_bytes)), dict):
+        if isinstance(content := json.loads(text), dict):
             return content
     return {}
 
 
-def json_lines(output: str) -> Iterator[dict[str, Any]]:
-    for line in output.split("\n"):
-        if line.startswith("{"):
-            with suppress(ValueError, RecursionError):
-                yield json.loads(line)
+def json_of(path: Path, max_bytes: int = 1 << 28) -> Json:
+    return json_object(text_of(path, max_bytes))
+
+
+def event_in(line: str) -> Json:
+    """Empty unless the line is a CLI's event. Those are never indented."""
+    return json_object(line) if line.startswith("{") else {}
+
+
+def json_lines(output: str) -> Iterator[Json]:
+    return filter(None, map(event_in, output.split("\n")))
 
 
 def without_colours(output: str) -> str:
     return _COLOUR.sub("", output)
 
 
-def latest_events(home: Path, pattern: str) -> list[dict[str, Any]]:
+def latest_events(home: Path, pattern: str) -> list[Json]:
     """The lines of the last JSONL file to be written, of those that match."""
     with suppress(OSError):
         if paths := sorted(home.glob(pattern), key=lambda each: each.lstat().st_mtime_ns):
@@ -72,7 +81,7 @@ def commented_json(text: str) -> Any:
     return json.loads(text.strip() or "{}")
 
 
-def settings_in(path: Path, parse: Callable[[str], Any] = commented_json) -> dict[str, Any]:
+def settings_in(path: Path, parse: Callable[[str], Any] = commented_json) -> Json:
     """A broken file is an error: to go on without it might bill someone else."""
     with suppress(ValueError, yaml.YAMLError):
         if isinstance(settings := parse(user_text(path)) or {}, dict):
@@ -84,19 +93,19 @@ def dotenv(path: Path) -> dict[str, str]:
     return {name: "".join(value) for name, *value in _ASSIGNMENT.findall(user_text(path))}
 
 
-def part(settings: object, *names: str) -> dict[str, Any]:
+def part(settings: object, *names: str) -> Json:
     """The mapping under these keys, or an empty one."""
     for name in names:
         settings = settings.get(name) if isinstance(settings, dict) else None
     return settings if isinstance(settings, dict) else {}
 
 
-def without(settings: dict[str, Any], *names: str) -> dict[str, Any]:
+def without(settings: Json, *names: str) -> Json:
     return {name: value for name, value in settings.items() if name not in names}
 
 
-def merged(*layers: dict[str, Any]) -> dict[str, Any]:
-    whole: dict[str, Any] = {}
+def merged(*layers: Json) -> Json:
+    whole: Json = {}
     for layer in layers:
         for name, each in layer.items():
             whole[name] = merged(part(whole, name), each) if isinstance(each, dict) else each

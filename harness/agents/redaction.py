@@ -32,24 +32,15 @@ def redacted(
     outcome: Outcome, session: Session, config: AgentConfig, others: Sequence[str] = ()
 ) -> Outcome:
     """`others` are the secrets that the session knew beyond the environment, such as a login."""
-    named, seed = config.env, session.slot.rules.seed
-    secrets = _all_secrets(config, others)
-    outcome = replace(outcome, transcript=_as_shown(outcome.transcript))
-    summary = without_colours(outcome.report.summary)
-    outcome = replace(outcome, report=replace(outcome.report, summary=summary))
-    if not secrets:
-        return outcome
+    secrets, seed = _all_secrets(config, others), session.slot.rules.seed
     # A value that the agent never had is in its program by chance, and must stay there.
-    given = _spellings([*secret_values(system.variables(named), named), *others])
+    given = _spellings([*secret_values(system.variables(config.env), config.env), *others])
     report, breach, history = outcome.report, outcome.breach, outcome.history
+    failure = report.failure and _redact_output(report.failure, secrets)
     return replace(
         outcome,
-        report=replace(
-            report,
-            summary=_redact(report.summary, secrets),
-            failure=report.failure and _redact(report.failure, secrets),
-        ),
-        transcript=_redact(outcome.transcript, secrets),
+        report=replace(report, summary=_redact_output(report.summary, secrets), failure=failure),
+        transcript=_redact_output(outcome.transcript, secrets),
         commands=tuple(
             tuple(_redact(each, secrets) for each in words) for words in outcome.commands
         ),
@@ -60,18 +51,18 @@ def redacted(
         history=history and history._replace(record=_redact_record(history.record, secrets)),
         answer=_redact_answer(outcome.answer, given),
         verified=_redact_answer(outcome.verified, given),
-        breach=breach and replace(breach, reason=_redact(breach.reason or "", secrets)),
+        breach=breach and replace(breach, reason=breach.reason and _redact(breach.reason, secrets)),
     )
 
 
 def redacted_output(output: str, config: AgentConfig, others: Sequence[str] = ()) -> str:
     """The same for the transcript of a session that is still at work."""
-    return _redact(_as_shown(output), _all_secrets(config, others))
+    return _redact_output(output, _all_secrets(config, others))
 
 
-def _as_shown(transcript: str) -> str:
+def _redact_output(output: str, secrets: list[str]) -> str:
     """Views drop colour codes and join pieces, which would mend a secret that those had split."""
-    return _BETWEEN_PIECES.sub("", without_colours(transcript))
+    return _redact(_BETWEEN_PIECES.sub("", without_colours(output)), secrets)
 
 
 def _all_secrets(config: AgentConfig, others: Sequence[str]) -> list[str]:

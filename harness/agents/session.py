@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -105,6 +106,9 @@ class SessionPaths:
         self.prompt, self.context = self.brief / "prompt.md", self.brief / "context.json"
         self.follow_up = self.brief / "follow-up.md"
         self.report = self.home / "report.json"
+        # A later version must find these under the same names after a killed run.
+        self.id, self.log, self.exit = root / "ticket", root / "log", root / "exit"
+        self.best, self.busy, self.commands = root / "best", root / "busy", root / "commands"
 
 
 class TrainScores:
@@ -158,7 +162,7 @@ class TrainScores:
     def _keep(self, verdict: Verdict, blobs: Blobs) -> None:
         if verdict.answer and self.beats(verdict, self._best_answer):
             self._best_answer = verdict
-            replace_file(str(self._verified), blobs[verdict.answer], f"{self._verified}.new")
+            replace_file(self._verified, blobs[verdict.answer])
 
     def try_out(self, changes: Changes, params: dict[str, Any]) -> Verdict:
         """With other params. Such a score compares with no other, so it is not kept."""
@@ -192,7 +196,7 @@ class Session:
     def limits(self) -> Limits:
         return self.slot.frozen.problem.manifest.limits
 
-    @property
+    @cached_property
     def paths(self) -> SessionPaths:
         return SessionPaths(self.slot.root)
 
@@ -218,7 +222,7 @@ class Session:
     @property
     def id(self) -> str:
         """Marks what this session leaves in the slot, for `Agent.recover`."""
-        return f"{self.job.assignment.attempt} {self.job.restarts}"
+        return f"{self.job.key} {self.job.restarts}"
 
 
 @dataclass(frozen=True)

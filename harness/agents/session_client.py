@@ -17,10 +17,14 @@ def as_text(reply: dict[str, Any]) -> str:
 
 def forward(words: list[str]) -> int:
     """Has the session's server carry out the command, and gives its exit code."""
-    port, token = os.environ[ADDRESS_VARIABLE].split(":")
-    with socket.create_connection(("127.0.0.1", int(port))) as connection:
-        connection.sendall(f"{token}{json.dumps(words)}\n".encode())
-        text, code = json.load(connection.makefile("rb"))
+    try:
+        port, token = os.environ[ADDRESS_VARIABLE].split(":")
+        with socket.create_connection(("127.0.0.1", int(port))) as connection:
+            connection.sendall(f"{token}{json.dumps(words)}\n".encode())
+            text, code = json.load(connection.makefile("rb"))
+    except (OSError, ValueError, KeyError):
+        remedy = "Inside a session, keep it as it was set, and outside one, unset it"
+        text, code = f"${ADDRESS_VARIABLE}: no session answers there. {remedy}.", 2
     stream = sys.stderr if code == 2 else sys.stdout
     stream.buffer.write(f"{text}\n".encode(errors="replace"))
     return int(code)

@@ -14,12 +14,11 @@ from harness.agents.folder import SessionFolder
 from harness.agents.session import Session
 from harness.agents.session_client import ADDRESS_VARIABLE, as_text
 from harness.errors import Fault, Interrupted, UserError, suggestion
+from harness.files import replace_file
 from harness.model import Changes, Decision, Replacement, Verdict
 from harness.problem.edits import Submission, left_out_notice, past_limits_notice
 from harness.search import orchestrator, record
 
-# Files in the slot, where the session cannot write.
-BEST, BUSY, COMMANDS = "best", "busy", "commands"
 _REQUEST_BYTES = 1 << 16
 _HELP = """Inside a session, these commands work. Each takes --json.
   harness eval                        scores the working folder
@@ -54,7 +53,7 @@ def earlier_program(session: Session, last: Submission) -> tuple[Changes, Verdic
     if last.breach and last.breach.kind == "disqualified":
         return None
     try:
-        saved: tuple[Changes, Verdict] = pickle.loads((session.slot.root / BEST).read_bytes())
+        saved: tuple[Changes, Verdict] = pickle.loads(session.paths.best.read_bytes())
     except (OSError, EOFError, pickle.UnpicklingError):
         return None
     return saved if last.breach or saved[0] != last.changes else None
@@ -62,7 +61,7 @@ def earlier_program(session: Session, last: Submission) -> tuple[Changes, Verdic
 
 def commands_given(session: Session) -> tuple[orchestrator.Words, ...]:
     try:
-        return tuple(map(tuple, json.loads((session.slot.root / COMMANDS).read_bytes())))
+        return tuple(map(tuple, json.loads(session.paths.commands.read_bytes())))
     except (OSError, ValueError):
         return ()
 
@@ -84,7 +83,7 @@ def replacement(
 
 class _Server:
     def __init__(self, session: Session, folder: SessionFolder) -> None:
-        self.session, self.folder, self.root = session, folder, session.slot.root
+        self.session, self.folder, self.paths = session, folder, session.paths
         self.token, self.used = secrets.token_hex(16), 0
         self.is_open = True
         self.best: Verdict | None = None
@@ -135,7 +134,8 @@ class _Server:
             raise UserError(f"harness {words[0]}", "that is too many commands", "Finish now")
         decision = orchestrator.decide(self.run, state, operators, self.decisions, words)
         self.decisions.append(decision)
-        self._save(COMMANDS, json.dumps([*commands_given(self.session), words]).encode())
+        given = [*commands_given(self.session), words]
+        replace_file(self.paths.commands, json.dumps(given).encode())
         if "--json" in words:
             result = {"run": self.run, "action": decision.action, "subject": decision.subject}
             return json.dumps(result)
@@ -167,17 +167,17 @@ class _Server:
             reason = f"not evaluated: this session has had its {quota} evaluations"
             return Verdict("screened_out", reason=f"{reason} (limits.session_evaluations)")
         self.used += 1
-        (self.root / BUSY).touch()
+        self.paths.busy.touch()
         try:
             if params:
                 return self._try_out(changes, params)
             verdict = session.scores.measure(changes, answer)
             shown = self._with_stored(verdict, answer)
         finally:
-            (self.root / BUSY).unlink()
+            self.paths.busy.unlink()
         if changes != session.job.parent and session.scores.beats(verdict, self.best):
             self.best = verdict
-            self._save(BEST, pickle.dumps((changes, verdict)))
+            replace_file(self.paths.best, pickle.dumps((changes, verdict)))
         return shown
 
     def _with_stored(self, verdict: Verdict, answer: bytes) -> Verdict:
@@ -190,10 +190,6 @@ class _Server:
         if verdict.kind == "evaluator_error" and not self.folder.problem.manifest.evaluator.visible:
             verdict = replace(verdict, reason="the evaluator failed on these params")
         return replace(verdict, notes=(*verdict.notes, note))
-
-    def _save(self, name: str, content: bytes) -> None:
-        (self.root / f"{name}.new").write_bytes(content)
-        (self.root / f"{name}.new").replace(self.root / name)
 
 
 def _param(params: dict[str, Any], setting: str) -> tuple[str, object]:

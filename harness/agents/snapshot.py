@@ -55,7 +55,7 @@ def publishing(slot: Path, take: Callable[[], Snapshot]) -> Iterator[None]:
 
 def write(slot: Path, snapshot: Snapshot) -> None:
     slot.mkdir(exist_ok=True)
-    replace_file(f"{slot}/{_FILE}", json.dumps(snapshot).encode(), f"{slot}/{_FILE}.new")
+    replace_file(slot / _FILE, json.dumps(snapshot).encode())
 
 
 def snapshots(scratches: Path) -> dict[tuple[int, int], Snapshot]:

@@ -414,7 +414,7 @@ def _measure(run: StoredRun, number: int) -> float | None:
 
 
 def _write_json(path: Path, value: object) -> None:
-    replace_file(str(path), json.dumps(value).encode(), f"{path}.new")
+    replace_file(path, json.dumps(value).encode())
 
 
 def _absolute(policy: str) -> str:

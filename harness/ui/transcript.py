@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
-from harness.agents.readers import json_lines, without_colours
+from harness.agents.readers import event_in, without_colours
 
 
 class Step(NamedTuple):
@@ -47,7 +47,7 @@ def _steps(transcript: str) -> Iterator[Step]:
     for line in transcript.split("\n"):
         found = None
         with suppress(LookupError, TypeError, RecursionError):  # Any program can print JSON.
-            found = _of_event(next(json_lines(line), {}), begun)
+            found = _of_event(event_in(line), begun)
         # A progress bar draws itself again after each carriage return.
         shown = line.rstrip("\r").rpartition("\r")[2]
         yield from [Step("output", f"{shown}\n")] if found is None else found

@@ -2,7 +2,7 @@
 
 import json
 
-from tests.agents.conftest import KEYS, MODELS
+from tests.agents.conftest import KEYS, MODELS, save
 
 # It does one thing in each attempt: overspend, leak its key in two chunks, and lack a login.
 SCRIPT = """\
@@ -58,3 +58,15 @@ def test_any_agent_is_counted_redacted_and_held_to_the_budget(harness, toy, tmp_
     assert shown["score"] == 11 and shown["summary"].startswith("My key is ")
     assert "secret-01" not in json.dumps(shown)
     assert "budget.usd" in ended["stop_reason"] and ended["best"]["score"] == 12
+
+
+def test_a_built_in_cli_gets_no_key_beside_its_login(harness, toy):
+    save(harness, ".local/share/opencode/auth.json", {"anthropic": {"access": "made-up-login"}})
+    (fake := toy.write("../bin/opencode", "#!/bin/sh\nenv > given.txt\n")).chmod(0o755)
+    env = {"ANTHROPIC_API_KEY": KEYS["ANTHROPIC"], "TEAM": "search"}
+    options = ("--set", f"agents.acp.env={list(env)}", "--set", "budget.attempts=1")
+
+    harness("start", toy, "--agent", f"acp:{fake.resolve()} acp", *options, env=env)
+
+    given = harness.json("show", 1)["diff"]
+    assert "TEAM=search" in given and "ANTHROPIC_API_KEY" not in given

@@ -6,8 +6,7 @@ from itertools import cycle
 from typing import Any, NamedTuple
 
 from harness.agents.pricing import Usage, anthropic_usage, count
-
-Json = dict[str, Any]
+from harness.agents.readers import Json
 
 
 class Question(NamedTuple):

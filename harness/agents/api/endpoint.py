@@ -5,7 +5,6 @@ import os
 import re
 import threading
 import time
-from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import cache
@@ -13,12 +12,13 @@ from itertools import takewhile
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from harness.agents.api.dialects import DIALECTS, Dialect, Json, Question, Reply
-from harness.agents.failures import diagnose, fatal
+from harness.agents.api.dialects import DIALECTS, Dialect, Question, Reply
+from harness.agents.failures import diagnose, fatal, quoted
+from harness.agents.readers import MALFORMED, Json, json_object
 from harness.cancellation import Cancellation
 from harness.errors import UserError
 from harness.manifest import AgentConfig, Limits
-from harness.model import Report, shorten
+from harness.model import Report
 
 if TYPE_CHECKING:  # It is slow to import, and most commands never need it.
     import httpx2
@@ -109,7 +109,7 @@ class Endpoint:
 
     def error_in(self, reply: Reply) -> Report:
         """For an error that came after the server had accepted the request."""
-        words = shorten(" ".join(str(reply.error).split()), 600)
+        words = quoted(str(reply.error))
         report = diagnose(Report(failure=f"{self.host} broke off: {words}"), self._key_remedy())
         return replace(report, trouble=report.trouble or "outage")
 
@@ -149,8 +149,8 @@ class Endpoint:
 
     def _reply(self, dialect: Dialect, call: "_Call") -> Reply:
         try:
-            reply = dialect.reply(list(call.events()))
-        except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
+            reply = dialect.reply(list(filter(None, map(json_object, call.data))))
+        except MALFORMED:
             reply = Reply("", None, None)
         has_ended = not call.is_stream or "[DONE]" in call.data or (reply.stop and reply.usage)
         is_whole = bool(has_ended and not call.error)
@@ -164,7 +164,7 @@ class Endpoint:
     def _refusal(self, call: "_Call") -> NoReply:
         assert call.response
         status = call.response.status_code
-        words = shorten(" ".join(" ".join(call.data).split()), 600)
+        words = quoted(" ".join(call.data))
         report = Report(failure=f"{self.host} answered {status}: {words}")
         with suppress(KeyError, ValueError):
             wait = int(call.response.headers["retry-after"])
@@ -232,12 +232,6 @@ class _Call(threading.Thread):
         except Exception as error:
             self.error = error
         self.ended.set()
-
-    def events(self) -> Iterator[Json]:
-        for data in self.data:
-            with suppress(ValueError):
-                if isinstance(event := json.loads(data), dict):
-                    yield event
 
 
 def _refused_fields(dialect: Dialect, body: Json, words: str) -> set[str]:
