@@ -15,7 +15,8 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from tests.agents.till import CLIS, Round, play
+from tests.agents.conftest import MODELS
+from tests.agents.till import Round, play
 
 _AT_ONCE = 3  # A round spends most of its time waiting.
 
@@ -41,7 +42,7 @@ def summary(rounds: list[Round]) -> dict[str, object]:
 
 
 def main(api_rounds: int = 470, cli_rounds: int = 30, first: int = 0) -> None:
-    agents = [None] * api_rounds + [each for each, _ in zip(cycle(CLIS), range(cli_rounds))]
+    agents = [None] * api_rounds + [each for each, _ in zip(cycle(MODELS), range(cli_rounds))]
     with ThreadPoolExecutor(_AT_ONCE) as threads:
         rounds = list(threads.map(one, range(first, first + len(agents)), agents))
     for part in filter(None, (rounds[:api_rounds], rounds[api_rounds:])):

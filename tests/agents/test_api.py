@@ -253,16 +253,18 @@ def test_a_call_that_is_cut_off_counts_in_full(harness, toy, api, model, eventua
     assert "count never arrived" in str(status["notices"])
 
 
-@pytest.mark.parametrize("fault", ["drop", "error"])
 @pytest.mark.parametrize("dialect", ["openai", "responses", "anthropic", "gemini"])
-def test_an_answer_that_breaks_off_is_charged_and_asked_again(api, model, dialect, fault):
+def test_an_answer_that_breaks_off_is_charged_and_asked_again(harness, api, model, dialect):
     url = model.url + "/v1" * (dialect in ("openai", "responses"))
-    broken = Say(program(5), tokens=Tokens(output=900), fault=fault)
+    drop, error = (Say(program(5), tokens=Tokens(output=900), fault=e) for e in ("drop", "error"))
+    config = {"model": f"{dialect}:tiny", "base_url": url, "price": DEAR, "max_tokens": 1000}
 
-    status = api(broken, model=f"{dialect}:tiny", base_url=url, price=DEAR, max_tokens=1000)
+    status = api(drop, None, error, generations=2, **config)
 
-    assert (status["attempts"], status["best"]["score"]) == (1, 101)
-    assert billed(model) <= status["spend"]["usd"] + 1e-9 < 0.11
+    attempts = harness.json("attempts")
+    assert [each["score"] for each in attempts] == [101, 102] and len(model.bills) == 4
+    assert all(billed(model) / 2 <= each["usd"] + 1e-9 < 0.11 for each in attempts)
+    assert billed(model) <= status["spend"]["usd"] + 1e-9
 
 
 def test_a_server_that_drops_every_answer_stops_the_run():
@@ -308,23 +310,22 @@ def test_a_server_that_will_not_stream_is_asked_without(api, model):
     assert api()["spend"]["tokens"] == TOKENS and len(model.requests) == 2
 
 
-def test_a_gateways_fee_is_added_to_the_cost_of_your_own_key(api):
+def test_a_gateways_fee_and_tokens_written_to_the_cache_are_charged(harness, api):
     counts = {"cost": 0.25, "is_byok": True, "cost_details": {"upstream_inference_cost": 5}}
+    cached = Say(program(2), tokens=Tokens(1000, 0, 0, written=1000, reasoning=0))
 
-    assert api(Say(program(2), usage=counts))["spend"]["usd"] == 5.25
+    api(cached, Say(program(3), usage=counts), model="claude-sonnet-4-5", generations=2)
 
-
-def test_tokens_written_to_the_cache_cost_what_is_listed_for_them(api):
-    answer = Say(program(2), tokens=Tokens(1000, 0, 0, written=1000, reasoning=0))
-
-    assert api(answer, model="claude-sonnet-4-5")["spend"]["usd"] == pytest.approx(3.75e-3)
+    assert [each["usd"] for each in harness.json("attempts")] == [pytest.approx(3.75e-3), 5.25]
 
 
-@pytest.mark.parametrize("config", [{}, {"temperature": 0.5}])
-def test_gemini_3_keeps_its_own_temperature_unless_one_is_set(api, model, config):
-    api(model="google/gemini-3-pro-preview", **config)
+def test_gemini_3_keeps_its_own_temperature_unless_one_is_set(api, model):
+    name = "google/gemini-3-pro-preview"
+    other = f"agents.cool={{use: api, model: {name}, temperature: 0.5}}"
 
-    assert model.requests[0].get("temperature") == config.get("temperature")
+    api(model=name, options=("--agent", "cool", "--set", other, "--population", 2))
+
+    assert {each.get("temperature") for each in model.requests} == {None, 0.5}
 
 
 def test_a_prompt_that_the_server_cut_stops_the_run_and_its_answer_is_kept(harness, toy, api):

@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import time
+from itertools import repeat
 
 import pytest
 
@@ -22,20 +23,16 @@ def counted(status, unit):
     return (status["spend"][unit] or 0) - (status["assumed"][unit] or 0)
 
 
-def by_attempt(steps):
-    """A step that depends on which attempt is asking."""
-    return lambda body: next(
-        (v for k, v in steps.items() if f"is attempt {k}," in json.dumps(body)), None
-    )
-
-
 @every_cli
-def test_a_cli_completes_a_run_past_an_empty_answer(harness, toy, model, start, name):
+def test_a_cli_completes_a_run_past_an_empty_answer_and_a_dropped_call(
+    harness, toy, model, start, name
+):
     toy.write("seed/AGENTS.md", "Indent with otters.")
     toy.write("seed/CLAUDE.md", "Name things after herons.")
     toy.write("seed/lib/AGENTS.md", "Keep it small.")
-    model.always = by_attempt({1: Say("")})
-
+    dropped = Say("Let me see.", tokens=Tokens(20_000, 7000), fault="drop")
+    steps = {1: repeat(Say("")), 2: iter([dropped])}
+    model.always = lambda body: next(steps[1 if "is attempt 1," in json.dumps(body) else 2], None)
     args = ["--edit-format", "whole"] if name == "aider" else []
 
     status = start(name, "--set", f"agents.{name}={{effort: high, args: {args}}}", generations=2)
@@ -43,7 +40,10 @@ def test_a_cli_completes_a_run_past_an_empty_answer(harness, toy, model, start, 
     empty, scored = harness.json("attempts")
     assert empty["verdict"] == "agent_failed" and "empty" in empty["reason"]
     assert scored["score"] == 101
-    assert status["spend"]["tokens"] == model.tokens and status["spend"]["usd"] > 0
+    assert empty["tokens"] == TOKENS * model.bills.index(dropped.tokens) and empty["usd"] > 0
+    # Claude Code may or may not read the call's input count before the drop. If it does, that
+    # input is counted beside the long call that is assumed, and the bounds must hold either way.
+    assert counted(status, "tokens") < model.tokens <= status["spend"]["tokens"] < 3 * model.tokens
     asked = json.dumps(model.requests[-1])
     assert any(each in asked for each in ('effort": "high"', '"HIGH"', '"budget_tokens"'))
     assert name == "aider" or "score: 101" in asked
@@ -85,19 +85,6 @@ def test_a_stall_ends_at_the_idle_limit_and_its_tokens_count(harness, model, sta
 
     assert stalls and "limits.idle_seconds" in harness.json("attempts")[0]["reason"]
     assert counted(status, "tokens") == model.tokens and status["assumed"]["tokens"]
-
-
-@every_cli
-def test_a_call_whose_connection_drops_is_counted(model, start, name):
-    # Claude Code may or may not read the call's input count before the drop. If it does, that
-    # input is counted beside the long call that is assumed, and the bounds must hold either way.
-    model.script.append(Say("Let me see.", tokens=Tokens(20_000, 7000), fault="drop"))
-    args = ["--edit-format", "whole"] if name == "aider" else []
-
-    status = start(name, "--set", f"agents.{name}.args={args}")
-
-    assert status["best"]["score"] > 1 and counted(status, "tokens") < model.tokens
-    assert model.tokens <= status["spend"]["tokens"] < 3 * model.tokens
 
 
 @pytest.mark.parametrize("name", ["claude", "codex"])

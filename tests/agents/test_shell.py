@@ -1,24 +1,36 @@
 import json
+import socket
 
 ONE = ("--generations", 1, "--population", 1)
 
 
-def test_a_session_sees_its_score_and_its_cost_is_kept(harness, toy):
-    agent = toy.agent(
-        "answer(42); os.system('harness eval'); report(summary='hi', usd=2, tokens=9)"
-    )
+def test_a_session_is_scored_and_charged_and_only_its_program_is_kept(harness, toy, git):
+    agent = toy.agent("""
+        answer("(lambda anything: anything)(42)")
+        os.system("harness eval")
+        os.system("mkdir .claude __pycache__; touch .claude/x __pycache__/y CLAUDE.md .env")
+        os.system("touch helper.py; ln -s /etc/passwd link; mkfifo pipe")
+        os.system("sleep 600 &")  # It holds the pipe, and the session must end all the same.
+        report(summary="hi", usd=2, tokens=9)
+    """)
+    placeholder = {"OPENAI_API_KEY": "anything"}  # To take it out would spoil the program.
 
-    status = harness.json("start", toy, "--agent", agent, *ONE)
+    status = harness.json("start", toy, "--agent", agent, *ONE, env=placeholder, timeout=120)
 
     attempt = harness.json("show", status["run"], 1)
     assert "score: 42" in attempt["transcript"] and attempt["summary"] == "hi"
-    assert status["spend"] == {"usd": 2, "tokens": 9}
+    assert (status["best"]["score"], status["spend"]) == (42, {"usd": 2, "tokens": 9})
+    files = git(status["repo"], "ls-tree", "-r", "--name-only", "attempts/1").split()
+    assert files == ["helper.py", "solution.py"]
 
 
-def test_a_session_ends_with_its_agent_though_a_child_holds_the_pipe(harness, toy):
-    agent = "shell:sleep 600 & echo 'def solve(): return 3' > solution.py"
+def test_a_command_for_a_session_that_is_gone_says_so(harness):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        for address in (f"{closed.getsockname()[1]}:token", "nonsense"):
+            done = harness("eval", env={"HARNESS_EVAL": address})
 
-    assert harness.json("start", toy, "--agent", agent, *ONE, timeout=60)["best"]["score"] == 3
+            assert done.returncode == 2 and done.stderr.startswith("$HARNESS_EVAL: no session")
 
 
 def test_what_a_session_leaves_is_scored_though_it_timed_out(harness, toy):
@@ -43,18 +55,6 @@ def test_a_terminal_agent_gets_its_answers(harness, toy):
     )
 
     assert harness.json("start", toy, "--agent", "asker", *ONE)["best"]["score"] == 12
-
-
-def test_caches_links_and_cli_configuration_stay_out_of_the_commit(harness, toy, git):
-    agent = (
-        "shell:mkdir .claude __pycache__; touch .claude/x __pycache__/y CLAUDE.md .env helper.py;"
-        "ln -s /etc/passwd link; mkfifo pipe"
-    )
-
-    status = harness.json("start", toy, "--agent", agent, *ONE)
-
-    files = git(status["repo"], "ls-tree", "-r", "--name-only", "attempts/1").split()
-    assert files == ["helper.py", "solution.py"]
 
 
 def test_evaluations_have_a_quota_and_asking_again_is_free(harness, toy):
@@ -84,6 +84,7 @@ def test_an_evaluation_outlasts_a_tool_limit_and_is_not_idleness(harness, toy):
     agent = toy.agent("""
         answer(5)
         while os.system("timeout 2 harness eval"): pass
+        answer(6)  # So that no later evaluation is slow.
     """)
     limits = ("--set", "limits.session_evaluations=1", "--set", "limits.idle_seconds=3.5")
 
@@ -97,7 +98,8 @@ def test_secrets_reach_nothing_that_is_stored(harness, toy, git):
     shell = (
         'env; env >&2; env > notes.txt; touch "$PASSED";'
         'echo "def solve(): return 2" > solution.py;'
-        "python -c 'import os, json; print(json.dumps(dict(os.environ)))'; exit 1"
+        "python -c 'import os, json; print(json.dumps(dict(os.environ)))';"
+        r"printf '\033[31m%s\033[0m%s' ${PASSED%%-*} -${PASSED#*-} >&2; exit 1"
     )
     config = {"shell": shell, "env": list(secrets)}
     toy.write(
@@ -133,14 +135,6 @@ def test_a_killed_run_keeps_no_key_that_an_agent_printed(harness, toy, eventuall
     # This shell lacks the key, so the driver that reads that output could not redact it.
     assert harness.json("resume")["state"] == "finished"
     assert not holds_the_key()
-
-
-def test_a_placeholder_key_does_not_spoil_a_program(harness, toy):
-    agent = "shell:echo 'def solve(anything=6): return anything' > solution.py"
-
-    status = harness.json("start", toy, "--agent", agent, *ONE, env={"OPENAI_API_KEY": "anything"})
-
-    assert status["best"]["score"] == 6
 
 
 def test_a_cli_that_hangs_after_its_result_is_done(harness, toy, tmp_path):

@@ -14,17 +14,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tests.agents import scripted
+from tests.agents.conftest import MODELS
 from tests.agents.scripted import Refuse, Run, Say, Tokens, program
 from tests.conftest import BIN, TOOLS, Toy
 
 DIALECTS = ("openai", "responses", "anthropic", "gemini")
-CLIS = {
-    "claude": "claude-sonnet-4-5",
-    "codex": "gpt-5",
-    "gemini": "gemini-3-pro-preview",
-    "opencode": "anthropic/claude-sonnet-4-5",
-    "aider": "openai/gpt-5",
-}
 # Anthropic's published dollars for a million tokens: fresh, output, read and written to the cache.
 _SONNET = (3, 15, 0.3, 3.75)
 _SIGNALS = (signal.SIGINT, signal.SIGHUP, signal.SIGTSTP, signal.SIGKILL)
@@ -116,7 +110,7 @@ class Round:
         broken = {
             "the bill passed the cap": self.bill > self.cap + self.under_way + _ROUNDING,
             "the run's figure is below the bill": self.figure < self.bill - _ROUNDING,
-            "the run's figure passed the cap": self.agent not in CLIS
+            "the run's figure passed the cap": self.agent not in MODELS
             and self.figure > self.cap + _ROUNDING,
         }
         return [words for words, is_broken in broken.items() if is_broken]
@@ -124,7 +118,7 @@ class Round:
 
 def play(seed: int, folder: Path, cli: str | None = None) -> Round:
     rng = random.Random(seed)
-    config = {"use": cli, "model": CLIS[cli]} if cli else {"use": "api"}
+    config = {"use": cli, "model": MODELS[cli]} if cli else {"use": "api"}
     prices = _SONNET
     if cli or rng.random() < 0.75:
         fresh, output = rng.choice([0, 0.2, 3, 15]), rng.choice([1, 15, 75])
