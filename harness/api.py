@@ -169,7 +169,12 @@ def _options(
 
 def _plain(value: Any) -> object:
     """Of a NumPy value or a path."""
-    return value.tolist() if hasattr(value, "tolist") else os.fspath(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    cause = f"no key takes a {type(value).__name__}"
+    raise UserError("overrides", cause, "Give a number, text, list or dict")
 
 
 class _CallbackDisplay(LineDisplay):

@@ -56,7 +56,7 @@ COMMANDS = {
 }
 _WITHOUT_RUNS = {
     *("init", "import", "eval", "check", "baselines", "doctor", "setup"),
-    *("problems", "skills", "schema", "completion"),
+    *("problems", "schema", "completion"),
 }
 
 

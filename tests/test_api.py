@@ -41,3 +41,5 @@ def test_a_run_is_resumed_and_read_afresh(toy, tmp_path, monkeypatch):
         api.start(toy, overrides={"search.population": 0})
     with pytest.raises(api.UserError, match="jobs"):
         api.start(toy, jobs=-1)
+    with pytest.raises(api.UserError, match="takes a set"):
+        api.start(toy, overrides={"params.sizes": {1, 2}})

@@ -18,7 +18,7 @@ from harness.commands.common import (
 )
 from harness.errors import UserError, writing
 from harness.model import ANSWER, Changes, File, digest, overlay
-from harness.problem.contents import BUNDLED
+from harness.problem.contents import is_bundled
 from harness.problem.trees import read_file
 from harness.search.state import Attempt
 from harness.store.runs import StoredRun, open_run
@@ -38,7 +38,7 @@ def apply_attempt(run: StoredRun, number: int | None, to: Path | None) -> Applie
     attempt = chosen_attempt(run, number)
     own = folder_of(run)
     folder = (to or own).resolve()
-    if folder == own and own.is_relative_to(BUNDLED / "problems"):
+    if folder == own and is_bundled(own):
         raise UserError(own, "a bundled problem's seed stays as it is", "Choose a folder with --to")
     outdated = _outdated(Upstream(run), attempt, folder, is_seed=folder == own and own.is_dir())
     removed = {folder / path for path, file in outdated.items() if file is None}

@@ -11,7 +11,7 @@ from click.shell_completion import get_completion_class
 from harness.commands.common import emit, json_option
 from harness.errors import UserError
 from harness.manifest import json_schema
-from harness.problem.contents import BUNDLED, MANIFEST, STATEMENT
+from harness.problem.contents import MANIFEST, STATEMENT, is_bundled
 from harness.problem.load import bundled_problems, find_problem, missing, read_problem
 from harness.problem.parser import parse_manifest
 from harness.search.prompt import distil, occasions
@@ -89,8 +89,7 @@ def skills(problem: str | None, learn: str | None, as_json: bool) -> None:
     """
     folder = find_problem(problem) if problem else Path.cwd()
     if learn is not None:
-        is_bundled = folder.resolve().is_relative_to((BUNDLED / "problems").resolve())
-        skill = _learn(learn, Path.cwd() if is_bundled else folder)
+        skill = _learn(learn, Path.cwd() if is_bundled(folder) else folder)
         return emit(
             skill, as_json, lambda each: f"Wrote {each['path']}. Read it before you rely on it."
         )

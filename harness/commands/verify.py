@@ -24,7 +24,7 @@ from harness.commands.common import (
 from harness.errors import writing
 from harness.judge.judge import Judge
 from harness.model import Answers, Changes, Files, Split, Verdict, digest, overlay
-from harness.problem.contents import BUNDLED, kit_digest
+from harness.problem.contents import is_bundled, kit_digest
 from harness.run.judging import judging
 from harness.run.resume import stored_problem
 from harness.search.noise import interval, is_exact
@@ -170,7 +170,7 @@ def records(as_json: bool) -> None:
         if row := _record(run):
             objective, source = run.state.manifest.objective, Path(run.state.settings.source)
             # A bundled problem is the same one wherever it was installed.
-            folder = "" if source.is_relative_to(BUNDLED / "problems") else str(source)
+            folder = "" if is_bundled(source) else str(source)
             params = json.dumps(row["params"], sort_keys=True)
             key = (row["problem"], folder, params, objective.metric, objective.direction)
             if key not in best or objective.sign * row["score"] > best[key][0]:

@@ -87,6 +87,11 @@ class Problem:
         return self.hidden_digest + ("" if split == "train" else self.salt)
 
 
+def is_bundled(folder: Path) -> bool:
+    """Whether it lies in a problem that comes with the product."""
+    return folder.resolve().is_relative_to((BUNDLED / "problems").resolve())
+
+
 def seed_folder(folder: Path, manifest: Manifest) -> Path:
     return (folder / os.path.expanduser(manifest.workspace.seed)).resolve()
 

@@ -17,7 +17,7 @@ from harness.files import folders_of
 from harness.git import current_branch, git_paths, merge_file, repository_of, user_git
 from harness.manifest import Checkout
 from harness.model import SEED, Changes, File, Files, differing, overlay, same
-from harness.problem.contents import BUNDLED, Problem, seed_folder
+from harness.problem.contents import Problem, is_bundled, seed_folder
 from harness.search.state import Attempt
 from harness.store.runs import StoredRun, open_run
 
@@ -298,8 +298,7 @@ def find_checkout(folder: Path, problem: Problem) -> Checkout | None:
 
 
 def users_repository(folder: Path) -> Path | None:
-    is_ours = folder.is_relative_to(BUNDLED / "problems")
-    return repository_of(folder) if folder.is_dir() and not is_ours else None
+    return repository_of(folder) if folder.is_dir() and not is_bundled(folder) else None
 
 
 def folder_of(run: StoredRun) -> Path:
