@@ -25,9 +25,7 @@ from harness.problem.trees import looks_like_credential
 from harness.run.driver import Recorder
 from harness.run.resume import stored_problem
 from harness.search import schedule
-from harness.search.prompt import occasions
-from harness.search.skills import read_skills
-from harness.search.spawn import MAX_CHARACTERS, check
+from harness.search.spawn import MAX_CHARACTERS, check, read_operators
 from harness.search.state import Lineage
 from harness.store.journal import pack
 from harness.store.runs import StoredRun, open_run, run_names
@@ -54,8 +52,7 @@ def steer(run: StoredRun, request: Steered, blobs: Blobs | None = None) -> int:
 
 def _check_spawn(run: StoredRun, asked: Spawn) -> None:
     state, settings = run.state, run.state.settings
-    skills = read_skills(Path(settings.cwd), Path(settings.source), occasions(state.manifest))
-    check(state, asked, skills.operators, len(state.spawns), any_agent=True)
+    check(state, asked, read_operators(state), len(state.spawns), any_agent=True)
     if asked.agent and asked.agent not in settings.every_agent:
         find_agent(asked.agent, state.manifest).check()
 

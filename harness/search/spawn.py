@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 
 from harness.errors import UserError, suggestion
 from harness.model import OUTSIDE, SEED, Spawn, operator_kind, operator_traits
 from harness.search import budget
 from harness.search.plan import Draft
+from harness.search.prompt import occasions
 from harness.search.selection import WINNERS_SHOWN, is_settled, leaders
-from harness.search.skills import Skill
+from harness.search.skills import Skill, read_skills
 from harness.search.state import State
 
 MAX_CHARACTERS = 4000  # Of anything that a person adds to a prompt.
@@ -34,9 +36,8 @@ def check(
         cause = f"the text is longer than {MAX_CHARACTERS} characters"
         raise UserError(command, cause, "Shorten it")
     _check_parents(state, spawn)
-    offered = [name for name, each in operators.items() if _makes_a_program(each)]
-    if spawn.operator and spawn.operator not in offered:
-        remedy = suggestion(spawn.operator, offered)
+    if spawn.operator and spawn.operator not in offered(operators):
+        remedy = suggestion(spawn.operator, offered(operators))
         raise UserError(f"--operator {spawn.operator}", "there is no such operator", remedy)
     if spawn.operator == "crossover" and len(spawn.parents) < 2:
         raise UserError("--operator crossover", "it needs two parents", "Give --from twice")
@@ -61,6 +62,16 @@ def _check_parents(state: State, spawn: Spawn) -> None:
             raise UserError(f"--from {number}", "it has no verdict yet", "Wait for that")
         if parent.verdict.traits.is_cheat:
             raise UserError(f"--from {number}", f"it was {parent.verdict.kind}", "Choose another")
+
+
+def read_operators(state: State) -> Mapping[str, Skill]:
+    """For a process other than the driver, which has read them already."""
+    cwd, problem = Path(state.settings.cwd), Path(state.settings.source)
+    return read_skills(cwd, problem, occasions(state.manifest)).operators
+
+
+def offered(operators: Mapping[str, Skill]) -> list[str]:
+    return [name for name, each in operators.items() if _makes_a_program(each)]
 
 
 def _makes_a_program(operator: Skill) -> bool:

@@ -1,25 +1,20 @@
-"""Charts as SVG with no script. `web/chart.css` styles them, by the kind of each series."""
+"""A run's charts, as SVG with no script. `web/page.css` styles them, by the kind of each series."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from importlib.resources import files
+from collections.abc import Iterable, Sequence
 from itertools import accumulate, pairwise
 from random import Random
 from typing import Any, Literal, NamedTuple
 
 import pygal
-from pygal.etree import etree
 
 from harness.model import SEED
 from harness.search.grid import Axis, feature, front, grid
 from harness.search.state import Attempt, State
-from harness.ui import text
-from harness.ui.text import number, one_line
+from harness.ui.text import count, number, one_line
 from harness.ui.views import View, unpriced_sessions
 
 _HUGE = 1e300  # The difference of two values must not overflow.
 _MOST, _CELLS = {"dots": 300, "marks": 40}, (32, 12)
-_ARMS = 8  # Colours in the style sheet.
 
 
 class Point(NamedTuple):
@@ -28,29 +23,23 @@ class Point(NamedTuple):
     attempt: int | None = None
 
 
-@dataclass(frozen=True)
-class Series:
-    kind: Literal["line", "band", "benchmark", "dots", "marks"]
+class Series(NamedTuple):
+    kind: Literal["line", "benchmark", "dots", "marks"]
     points: Sequence[Point]
-    arm: int = 0
-    name: str = ""
 
 
 def draw(
     series: Sequence[Series],
     x_title: str,
-    y_title: str | None = None,
     benchmark: float | None = None,
     *,
     whole_x: bool = False,
     size: tuple[int, int] = (760, 330),
-    standalone: bool = False,
 ) -> str:
     xs = _extent(point.x for each in series for point in each.points)
     levels = [] if benchmark is None else [benchmark]
     ys = _extent([*(point.y for each in series for point in each.points), *levels])
-    name = "benchmark" if standalone else ""
-    series = [*(Series("benchmark", [Point(x, y) for x in xs], name=name) for y in levels), *series]
+    series = [*(Series("benchmark", [Point(x, y) for x in xs]) for y in levels), *series]
     is_short_count = whole_x and xs[1] - xs[0] < 12  # pygal would label halves.
     chart = pygal.XY(
         width=size[0],
@@ -58,7 +47,6 @@ def draw(
         xrange=xs,
         range=ys,
         x_title=one_line(x_title, 60),
-        y_title=y_title and one_line(y_title, 30),
         value_formatter=number,
         x_value_formatter=number,
         x_labels=list(range(int(xs[0]), int(xs[1]) + 1)) if is_short_count else None,
@@ -68,11 +56,8 @@ def draw(
         margin=12,
         margin_right=24,
         truncate_label=-1,
-        truncate_legend=60,
-        show_legend=any(each.name for each in series),
-        legend_at_bottom=True,
-        legend_at_bottom_columns=2,
-        style=pygal.style.Style(label_font_size=12, title_font_size=12, legend_font_size=13),
+        show_legend=False,
+        style=pygal.style.Style(label_font_size=12, title_font_size=12),
         css=[],
         js=[],
         no_prefix=True,
@@ -82,31 +67,14 @@ def draw(
         are_dots = each.kind in ("dots", "marks")
         points = _thinned(each, xs, ys) if are_dots else each.points
         chart.add(
-            one_line(each.name, 60) or None,
+            None,
             [_value(point) for point in points],
             stroke=not are_dots,
             show_dots=are_dots,
             dots_size=5 if each.kind == "marks" else 3.5,
         )
-    chart.add_xml_filter(lambda root: _restyle(root, series, standalone))
+    chart.add_xml_filter(lambda root: _restyle(root, series))
     return str(chart.render(is_unicode=True))
-
-
-def comparison_svg(
-    curves: Mapping[str, Sequence[tuple[float, float, float, float]]],
-    x_title: str,
-    y_title: str,
-    benchmark: float | None = None,
-) -> str:
-    """A file of its own. Each curve is rows of x, mean, low and high."""
-    series = []
-    for arm, (name, rows) in enumerate(curves.items()):
-        edge = [Point(x, low) for x, _, low, _ in rows]
-        edge += [Point(x, high) for x, _, _, high in reversed(rows)]
-        means = [Point(x, mean) for x, mean, _, _ in rows]
-        series += [Series("band", edge, arm), Series("line", means, arm, name)]
-    height = 380 + 12 * len(curves)
-    return draw(series, x_title, y_title, benchmark, size=(760, height), standalone=True)
 
 
 def _bounded(value: float) -> float:
@@ -141,19 +109,16 @@ def _value(point: Point) -> dict[str, Any]:
     return value
 
 
-def _restyle(root: Any, series: Sequence[Series], standalone: bool) -> Any:
+def _restyle(root: Any, series: Sequence[Series]) -> Any:
     """Takes out pygal's script and styles, and names each series by its kind."""
     for node in list(root.iter()):
         is_outer = node is root or "guides" in node.get("class", "")
         unwanted = ("defs", "desc", "title") if is_outer else ("desc",)
         node[:] = [each for each in node if isinstance(each.tag, str) and each.tag not in unwanted]
-        key = node.attrib.pop("id", "")
-        if node.get("class", "").startswith("series ") or key.startswith("activate-serie-"):
-            own = series[int((key or node.get("class")).rpartition("-")[2])]
-            node.set("class", f"{'legend ' * bool(key)}{own.kind} arm-{own.arm % _ARMS}")
-    root.set("class", "chart alone" if standalone else "chart")
-    if standalone:
-        etree.SubElement(root, "style").text = (files(__package__) / "web/chart.css").read_text()
+        node.attrib.pop("id", None)
+        if node.get("class", "").startswith("series "):
+            node.set("class", series[int(node.get("class").rpartition("-")[2])].kind)
+    root.set("class", "chart")
     return root
 
 
@@ -185,7 +150,7 @@ def climbs(state: State) -> list[Chart]:
 
 def _remark(state: State, hidden: list[Attempt]) -> str:
     others = sum(each.number != SEED for each in hidden)
-    names = ["the seed"] * (len(hidden) - others) + [text.count(others, "attempt")] * bool(others)
+    names = ["the seed"] * (len(hidden) - others) + [count(others, "attempt")] * bool(others)
     remark = f"Off the scale: {' and '.join(names)}. " * bool(hidden)
     return remark + "Scores are noisy, so the line holds luck." * state.is_noisy
 

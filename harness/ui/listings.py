@@ -1,13 +1,12 @@
 """Attempts and lineages as lists: painted for the terminal, or as CSV."""
 
-import csv
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import TextIO
 
 from harness.model import shorten
 from harness.ui import sessions, text
-from harness.ui.text import inert, paint, paint_diff, tone
+from harness.ui.text import paint, paint_diff, tone
 from harness.ui.transcript import as_lines, conversation
 from harness.ui.views import View
 
@@ -104,17 +103,22 @@ def attempt(view: View) -> Iterator[str]:
     for key, value in facts.items():
         if value not in (None, ""):
             yield f"  {key:<10}  {text.one_line(str(value), 2000)}"
-    sections = view | {
-        "reason": "\n".join(filter(None, [view["full_reason"], *view["mishaps"]])),
-        "notes": "\n".join(view["notes"]),
-        "story": "\n".join([*map(_step, view["story"]), *view["why"]]),
-        "notebook": "\n".join(
-            f"--- {path}\n{shorten(content, _NOTEBOOK_CHARACTERS)}"
-            for path, content in view["notebook"].items()
-        ),
-        "transcript": "\n".join(as_lines(conversation(view["transcript"]))),
-    }
-    findings = ("reason", "summary", "review", "story", "notes")
+    said = {label.lower() or "summary": words for label, words in view["said"]}
+    sections = (
+        view
+        | said
+        | {
+            "reason": "\n".join(filter(None, [view["full_reason"], *view["mishaps"]])),
+            "notes": "\n".join(view["notes"]),
+            "story": "\n".join([*map(_step, view["story"]), *view["why"]]),
+            "notebook": "\n".join(
+                f"--- {path}\n{shorten(content, _NOTEBOOK_CHARACTERS)}"
+                for path, content in view["notebook"].items()
+            ),
+            "transcript": "\n".join(as_lines(conversation(view["transcript"]))),
+        }
+    )
+    findings = ("reason", *said, "story", "notes")
     for key in (*findings, *_DIFFS, "notebook", "prompt", "transcript"):
         if body := sections[key]:
             yield f"\n{paint(f'=== {_DIFFS.get(key, key)} ===', 'info')}"
@@ -129,19 +133,8 @@ def _step(step: View) -> str:
 
 def write_csv(attempts: Sequence[View], stream: TextIO) -> None:
     metrics = list(dict.fromkeys(name for each in attempts for name in each["metrics"]))
-    # With all text in quotes, a spreadsheet that splits at semicolons finds no formula either.
-    writer = csv.writer(stream, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    writer.writerow([*_COLUMNS, *(_cell(f"metric:{name}") for name in metrics)])
-    for each in attempts:
-        writer.writerow(
-            [*(_cell(each[key]) for key in _COLUMNS), *map(each["metrics"].get, metrics)]
-        )
-
-
-def _cell(value: object) -> object:
-    if isinstance(value, list):
-        value = " ".join(map(str, value))
-    if not isinstance(value, str):
-        return value
-    text = inert(value)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    header = [*_COLUMNS, *(f"metric:{name}" for name in metrics)]
+    rows = (
+        [*(each[key] for key in _COLUMNS), *map(each["metrics"].get, metrics)] for each in attempts
+    )
+    text.write_csv([header, *rows], stream)

@@ -15,7 +15,7 @@ from rich.text import Text
 
 from harness import activity, events
 from harness.search.state import State
-from harness.ui import text
+from harness.ui import sessions, text
 from harness.ui.progress import LineDisplay
 from harness.ui.text import COLOURS, tone
 from harness.ui.views import (
@@ -100,10 +100,8 @@ class LiveView(LineDisplay):
         state, spend = self.state, self.state.accounts.spend
         grid = Table.grid(Column(style="dim", no_wrap=True), Column(ratio=1), padding=(0, 2))
         grid.expand = True
-        objective, score = (
-            state.manifest.objective,
-            state.best.reported_score if state.best else None,
-        )
+        objective = state.manifest.objective
+        score = state.best.reported_score if state.best else None
         grid.add_row("Progress", self._progress())
         on = text.on_split(state.manifest)
         best = text.against(score, objective.benchmark, objective.direction, on)
@@ -148,13 +146,12 @@ class LiveView(LineDisplay):
             return [] if state.waiting else ["", f"{spinner} measuring the leaders again"]
         table = _table(("at work", "operator", "lineage", "agent", "time"))
         for number in numbers[:most]:
-            work = state.work(number).assignment
-            who = f"attempt {number}" if number >= 0 else "orchestrator"
-            who = f"attempt {work.parents[0]}" if number in state.reviews else who
-            seconds = now - state.work(number).started_at
+            work = (session := state.work(number)).assignment
+            seconds = now - session.started_at
             doing = text.clock(seconds) if number in state.in_session else "scoring"
-            cells = (f"{spinner} {who}", work.operator, work.lineage, work.agent, doing)
-            table.add_row(*(Text(text.one_line(cell, 22)) for cell in cells))
+            who = f"{spinner} {sessions.name(session)}"
+            cells = (who, work.operator, work.lineage, work.agent, doing)
+            table.add_row(*(Text(text.one_line(cell, 24)) for cell in cells))
         return ["", table, *_more(len(numbers) - most)]
 
     def _lineages(self, most: int) -> list[RenderableType]:

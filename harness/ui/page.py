@@ -15,11 +15,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from harness.events import Steered
-from harness.model import SEED, Assignment, shorten
+from harness.model import SEED, shorten
 from harness.resolved_agent import resolve
 from harness.search.state import Attempt, Lineage, State
 from harness.store.runs import StoredRun
-from harness.ui import sessions, story, text, views
+from harness.ui import sessions, story, summary, text, views
 from harness.ui.charts import Chart, climbs, front_charts, grid_table
 from harness.ui.listings import OTHER_DIFFS, as_tree
 from harness.ui.progress import describe_orchestration
@@ -78,8 +78,9 @@ class Preview(NamedTuple):
     text: str = ""
 
 
-def dashboard(run: StoredRun, version: str, everything: bool) -> str:
-    return _page(_overview(run, everything), live=True, version=version, panels={})
+def dashboard(run: StoredRun, operators: Sequence[str], version: str, everything: bool) -> str:
+    overview = _overview(run, everything)
+    return _page(overview, live=True, version=version, panels={}, operators=operators)
 
 
 def report(run: StoredRun, everything: bool) -> str:
@@ -97,15 +98,15 @@ def detail(run: StoredRun, number: int, held: Sequence[int] | None = None) -> st
     """One attempt, or another session. It links only to those that are `held`, if any are given."""
     view, work = views.attempt_in_full(run, number), run.state.work(number)
     others = [each for each in held or run.state.attempts if each >= 0] if number >= 0 else []
-    return _TEMPLATES.get_template("attempt.html").render(
+    return render(
+        "attempt.html",
         run=run.name,
         attempt=view,
-        words=_words(run.state, work),
         metrics=dict.fromkeys(name for each in view["splits"].values() for name in each),
         other_diffs=OTHER_DIFFS,
         steps=_shortened(conversation(view["transcript"])),
         previews=_previews(run, work),
-        answer=work.answer and b64encode(run.blob(work.answer)).decode(),
+        answer=work.answer and data_url("application/json", run.blob(work.answer)),
         held=held,
         previous=max((each for each in others if each < number), default=None),
         next=min((each for each in others if each > number), default=None),
@@ -117,44 +118,19 @@ def story_of_the_best(run: StoredRun) -> str:
     steps: list[View] = [
         step
         | {
-            "words": _words(state, state.attempts[step["attempt"]]),
+            "said": views.said_of(state, state.attempts[step["attempt"]]),
             "diff": views.diff(run, step["parents"][0], step["attempt"]),
         }
         for step in story.steps(state)
     ]
-    return _TEMPLATES.get_template("story.html").render(
+    return render(
+        "story.html",
         steps=steps,
         reasons=story.reasons(state),
         whole=views.diff(run, SEED, steps[-1]["attempt"]) if steps else "",
-        notebook=views.attempt_in_full(run, steps[-1]["attempt"])["notebook"] if steps else {},
+        notebook=views.notebook(run, state.best or state.seed),
         seed_score=state.seed.reported_score,
         on=text.on_split(state.manifest),
-    )
-
-
-def _words(state: State, work: Attempt) -> list[tuple[str, str]]:
-    """What was said of an attempt, each with its label. The session's own words need none."""
-    is_outside = work.assignment.kind == "submit"
-    found = [
-        ("From outside", "Its author was not confined, and may know what is hidden." * is_outside),
-        ("The orchestrator", _orchestrators_reason(state, work.assignment)),
-        ("Asked for", work.assignment.idea or ""),
-        ("", work.summary),
-        ("The reviewer", work.review.report.summary if work.review else ""),
-    ]
-    return [each for each in found if each[1]]
-
-
-def _orchestrators_reason(state: State, assignment: Assignment) -> str:
-    """For the generation in which it asked for this attempt."""
-    return next(
-        (
-            views.orchestration(state, number)["reason"]
-            for number, decided in reversed(state.decisions.items())
-            if state.work(number).assignment.generation == assignment.generation
-            and any(each.spawn and each.spawn.idea == assignment.idea for each in decided.decisions)
-        ),
-        "",
     )
 
 
@@ -174,6 +150,8 @@ def _overview(run: StoredRun, everything: bool) -> dict[str, Any]:
         "status": status,
         "events": run.journal.count,
         "on": status["on"],
+        "caveats": summary.caveats(status),
+        "agent_table": summary.agent_table(status),
         "notices": [*_how_to_go_on(status), *status["notices"]],
         "problem": Path(status["problem"]).name,
         "agents": [_agent_label(state, each) for each in status["agents"]],
@@ -181,7 +159,7 @@ def _overview(run: StoredRun, everything: bool) -> dict[str, Any]:
         "source": state.manifest.objective.source,
         "verdicts": _verdict_counts(state),
         "charts": _charts(state, run.journal.count),
-        "winner": views.attempt(best) if best.rank else None,
+        "winner": views.attempt_row(state, best, is_running) if best.rank else None,
         "picture": pictures[0] if pictures else None,
         "said": [_said(state, each) for each in state.steering if each.action in ("say", "spawn")],
         "stopping": state.stopping,
@@ -209,11 +187,10 @@ def _said(state: State, request: Steered) -> View:
 
 
 def _how_to_go_on(status: View) -> list[str]:
-    how = {"interrupted": "was interrupted", "failed": f"failed: {status['stop_reason']}"}
-    if not (what := "was stopped" if status["stopped"] else how.get(status["state"])):
+    if not summary.is_unfinished(status):
         return []
-    what = text.one_line(what, 600).replace("`", "'").rstrip(".")
-    return [f"This run {what}. To go on with it: `harness resume {status['run']}`"]
+    what = text.one_line(summary.headline(status), 600).replace("`", "'").rstrip(".")
+    return [f"{what}. To go on with it: `harness resume {status['run']}`"]
 
 
 def _verdict_counts(state: State) -> list[tuple[str, int]]:
@@ -293,7 +270,7 @@ def _previews(run: StoredRun, attempt: Attempt) -> list[Preview]:
 def _preview(name: str, content: bytes) -> Preview:
     suffix = PurePath(name).suffix.lower()
     if suffix in _PICTURES and len(content) <= _MAX_PICTURE_BYTES:
-        return Preview(name, f"data:{_PICTURES[suffix]};base64,{b64encode(content).decode()}")
+        return Preview(name, data_url(_PICTURES[suffix], content))
     if suffix in _TEXTS:
         return Preview(
             name, text=shorten(content.decode(errors="replace"), _MAX_PREVIEW_CHARACTERS)
@@ -308,24 +285,19 @@ def _agent_label(state: State, agent: str) -> str:
 
 
 def _page(overview: dict[str, Any], **values: Any) -> str:
-    script = _asset("page.js")
+    script = (files(__package__) / "web/page.js").read_text(encoding="utf-8")
     digest = b64encode(sha256(script.encode()).digest()).decode()
     # Should any markup slip through, it can neither run nor load anything.
     policy = (
         f"default-src 'none'; script-src 'sha256-{digest}'; style-src 'unsafe-inline'; "
         "img-src data:; base-uri 'none'; form-action 'none'"
     ) + "; connect-src 'self'" * values["live"]
-    style = _asset("page.css") + _asset("chart.css")
-    return _TEMPLATES.get_template("page.html").render(
-        policy=policy, script=script, style=style, **overview, **values
-    )
+    return render("page.html", policy=policy, script=Markup(script), **overview, **values)
 
 
-def standalone(template: str, **values: Any) -> str:
-    """Another page, in the dashboard's style."""
-    style = _asset("page.css") + _asset("chart.css")
-    return _TEMPLATES.get_template(template).render(style=style, **values)
+def render(template: str, **values: Any) -> str:
+    return _TEMPLATES.get_template(template).render(**values)
 
 
-def _asset(name: str) -> Markup:
-    return Markup((files(__package__) / "web" / name).read_text(encoding="utf-8"))
+def data_url(media_type: str, content: bytes) -> str:
+    return f"data:{media_type};base64,{b64encode(content).decode()}"

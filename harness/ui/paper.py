@@ -1,14 +1,16 @@
 """A comparison as tables and figures: for the terminal, a page, Markdown, CSV, LaTeX and print."""
 
-import csv
 import re
 import textwrap
 import unicodedata
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from io import BytesIO
 from math import ceil, floor, log10
 from pathlib import Path
 from string import ascii_uppercase
+from threading import Lock
 from typing import Any, NamedTuple
 
 from harness.ui import text
@@ -57,6 +59,7 @@ _STYLE = {
     "pdf.fonttype": 42,  # Publishers refuse the default, Type 3.
     "svg.fonttype": "none",
 }
+_DRAWING = Lock()  # Matplotlib's style is global, and the server draws in several threads.
 
 
 class Cell(NamedTuple):
@@ -109,13 +112,8 @@ def _ends(cell: View) -> View:
 
 
 def _write_csv(path: Path, rows: Sequence[View]) -> Path:
-    def inert(value: object) -> object:
-        """A spreadsheet would run text that begins like a formula."""
-        is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-        return f"'{value}" if is_formula else value
-
     with path.open("w", encoding="utf-8", errors="replace", newline="") as stream:
-        csv.writer(stream).writerows([rows[0], *(map(inert, each.values()) for each in rows)])
+        text.write_csv([rows[0], *(each.values() for each in rows)], stream)
     return path
 
 
@@ -301,17 +299,24 @@ def _tex(words: str) -> str:
 
 
 def _write_figures(result: View, folder: Path) -> list[Path]:
-    from matplotlib import style  # Late: it takes longer to import than most commands to run.
-
     paths = []
-    with style.context(["default", _STYLE]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")  # The font lacks some scripts.
-        figures = {unit: _curves(result, unit) for unit in _UNITS} | {"ranks": _ranks(result)}
+    with _figures(result) as figures:
         for name, figure in figures.items():
-            for path in (folder / f"{name}.pdf", folder / f"{name}.svg") if figure else ():
+            for path in (folder / f"{name}.pdf", folder / f"{name}.svg"):
                 figure.savefig(path)
                 paths.append(path)
     return paths
+
+
+@contextmanager
+def _figures(result: View) -> Iterator[dict[str, Any]]:
+    """They must be saved inside the block, since part of the style applies only then."""
+    from matplotlib import style  # Late: it takes longer to import than most commands to run.
+
+    with _DRAWING, style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # The font lacks some scripts.
+        figures = {unit: _curves(result, unit) for unit in _UNITS} | {"ranks": _ranks(result)}
+        yield {name: figure for name, figure in figures.items() if figure}
 
 
 def _look(index: int) -> dict[str, Any]:
@@ -341,10 +346,8 @@ def _curves(result: View, unit: str) -> Any:
                 axes.fill_between(
                     xs, lows, highs, step="post", color=look["color"], alpha=0.1, lw=0
                 )
-                marks = (
-                    index * every // len(labels),
-                    every,
-                )  # Staggered, for curves that coincide.
+                # The marks are staggered, for curves that coincide.
+                marks = index * every // len(labels), every
                 dashes = _DASHES[index % len(_DASHES)]
                 (lines[label],) = axes.plot(
                     xs, means, ds="steps-post", ls=dashes, markevery=marks, mfc="none", **look
@@ -393,26 +396,23 @@ def _ranks(result: View) -> Any:
 
 def page(folder: Path, live: bool) -> str:
     """For `ui` and `report`. It has no script."""
-    from harness.ui.charts import comparison_svg  # Late: `compare` itself does without these.
-    from harness.ui.page import standalone
+    from harness.ui.page import data_url, render  # Late: `compare` itself does without Jinja.
 
-    result, charts = load(folder), []
+    result, pictures = load(folder), []
     assert result
-    labels = _labels(result) if result["problems"] else {}
-    for problem in result["problems"]:
-        arms = {each["arm"]: each for each in problem["arms"]}
-        for unit, title in _UNITS.items():
-            curves = {
-                label: rows for arm, label in labels.items() if (rows := arms[arm][f"by_{unit}"])
-            }
-            if curves:
-                measure = f"best {problem['metric']} on {problem['ranking_split']}"
-                charts.append((problem["problem"], comparison_svg(curves, title, measure)))
-    return standalone(
+    if result["problems"]:
+        with _figures(result) as figures:
+            for name, figure in figures.items():
+                title = f"Best score against {_UNITS[name]}" if name in _UNITS else "Mean ranks"
+                is_wide = figure.get_figwidth() > _COLUMN_INCHES
+                figure.set_size_inches(figure.get_size_inches() * 1.25)  # A screen has more room.
+                figure.savefig(svg := BytesIO(), format="svg")
+                pictures.append((title, data_url("image/svg+xml", svg.getvalue()), is_wide))
+    return render(
         "comparison.html",
         result=result,
         tables=tables(result),
         verdicts=verdicts(result) if result["problems"] else [],
-        charts=charts,
+        pictures=pictures,
         reloads=live and not result["is_complete"],
     )

@@ -17,6 +17,8 @@ from werkzeug.serving import make_server
 from harness.errors import Fault, UserError
 from harness.events import Steered
 from harness.model import Spawn
+from harness.search.spawn import offered, read_operators
+from harness.search.state import State
 from harness.store.runs import StoredRun
 from harness.ui import page, views
 from harness.ui.progress import describe_steering
@@ -84,7 +86,7 @@ class Dashboard(Server):
     def __init__(self, run: StoredRun, steer: Callable[[Steered], object], port: int) -> None:
         super().__init__(self._page, port)
         self._run, self._steer = run, steer
-        self._draw = lru_cache(maxsize=1)(partial(page.dashboard, run))
+        self._draw = lru_cache(maxsize=1)(partial(page.dashboard, run, _operators(run.state)))
         self._version, self._rests_until = "", 0.0
         self._flask.get("/attempts/<int(signed=True):number>")(self._attempt)
         self._flask.get("/story")(self._story)
@@ -145,7 +147,14 @@ class Dashboard(Server):
         parents = tuple(map(int, re.findall("[0-9]{1,18}", form.get("parents", ""))))
         if (agent := form.get("agent", "")) not in ("", *self._run.state.settings.agents):
             abort(400)  # An agent's name can be a shell command.
-        return Spawn(form["text"], parents, agent=agent)
+        return Spawn(form["text"], parents, form.get("operator", ""), agent)
+
+
+def _operators(state: State) -> list[str]:
+    try:
+        return offered(read_operators(state))
+    except (UserError, OSError):  # A skill that is broken now must not keep the run from view.
+        return []
 
 
 def _protect(response: Response) -> Response:

@@ -7,7 +7,7 @@ from typing import Any
 
 from harness.search.state import Attempt, State
 from harness.ui.sessions import name, reason
-from harness.ui.text import count, number, on_split, one_line
+from harness.ui.text import count, number, on_split, one_line, plain
 
 _MOST_RIVALS = 3
 
@@ -34,7 +34,7 @@ def steps(state: State) -> list[dict[str, Any]]:
                 "operator": assignment.operator,
                 "agent": assignment.agent,
                 "parents": list(assignment.parents),
-                "idea": attempt.idea,
+                "idea": plain(attempt.idea),
                 "verdict": attempt.verdict and attempt.verdict.kind,
                 "score": score,
                 "change": change,

@@ -12,13 +12,13 @@ _SPLIT_ROWS, _ORCHESTRATIONS = 24, 8
 
 
 def summary(status: View) -> str:
-    commands = _commands(status)
+    commands, agents = _commands(status), agent_table(status)
     paragraphs = [
-        "\n".join([_headline(status), *_result(status)]),
+        "\n".join([headline(status), *_result(status)]),
         "\n".join(status["why"]),
         _sessions(status["sessions"]),
         _splits(status["splits"]),
-        _records(status["agent_records"], status["on"]),
+        f"By agent:\n{indent(table(*agents), '  ')}" if agents else "",
         "\n".join(f"Said ({n}): {one_line(each, 200)}" for n, each in status["said"].items()),
         _orchestrations(status["orchestrations"]),
         "\n".join(f"Note: {each}" for each in status["notices"]),
@@ -27,7 +27,7 @@ def summary(status: View) -> str:
     return inert("\n\n".join(filter(None, paragraphs)))
 
 
-def _headline(status: View) -> str:
+def headline(status: View) -> str:
     run, state = status["run"], status["state"]
     if state == "running":
         return f"Run {run} is running, in generation {status['generation']}."
@@ -36,6 +36,32 @@ def _headline(status: View) -> str:
     if status["stopped"]:
         return f"Run {run} was stopped by harness stop."
     return f"Run {run} {state}: {status['stop_reason']}"
+
+
+def is_unfinished(status: View) -> bool:
+    """Whether the run has ended before its time."""
+    return bool(status["stopped"]) or status["state"] in ("interrupted", "failed")
+
+
+def caveats(status: View) -> list[str]:
+    """What must be read with the best score."""
+    if not (best := status["best"]):
+        return []
+    found = []
+    if best["interval"]:
+        found.append(
+            "noisy: {:.6g} to {:.6g} (95%), from fresh measurements".format(*best["interval"])
+        )
+    elif best["noisy"] and status["state"] == "finished":
+        found.append("noisy: other programs' scores varied, though not this one's")
+    elif best["noisy"]:
+        found.append("noisy: it is measured afresh when the run finishes")
+    if (outside := best["outside_speedup"]) and best["attempt"]:
+        found.append(
+            "Timed from outside its process, which includes passing the data, "
+            f"the speed-up is {outside:.3g}."
+        )
+    return found
 
 
 def _result(status: View) -> list[str]:
@@ -47,18 +73,7 @@ def _result(status: View) -> list[str]:
         on = status["on"]
         score = against(best["score"], status["benchmark"], status["direction"], on)
         lines.append(f"Best:  {score}, by {winner}")
-        if best["interval"]:
-            low, high = best["interval"]
-            lines.append(f"       noisy: {low:.6g} to {high:.6g} (95%), from fresh measurements")
-        elif best["noisy"] and status["state"] == "finished":
-            lines.append("       noisy: other programs' scores varied, though not this one's")
-        elif best["noisy"]:
-            lines.append("       noisy: it is measured afresh when the run finishes")
-        if (outside := best.get("outside_speedup")) and best["attempt"]:
-            lines.append(
-                f"       Timed from outside its process, which includes passing the data, "
-                f"the speed-up is {outside:.3g}."
-            )
+        lines += [f"       {each}" for each in caveats(status)]
         lines.append(f"Seed:  {number(status['seed_score'])}{on}")
     if front := status["pareto"]:
         members = one_line(", ".join(map(str, front)), 60)
@@ -100,22 +115,21 @@ def _splits(rows: list[View]) -> str:
     return f"{title}\n{indent(table(['', *names], cells), '  ')}{more}"
 
 
-def _records(records: list[View], on: str) -> str:
-    if len(records) < 2:
-        return ""
-    rows = (
-        (
+def agent_table(status: View) -> tuple[list[str], list[list[object]]] | None:
+    """The header and the rows, if there are several agents."""
+    header = ["agent", "attempts", "scored", "beat parent", f"best{status['on']}", "spend"]
+    rows = [
+        [
             one_line(each["agent"], 40),
             each["attempts"],
             each["scored"],
             each["improved"],
             number(each["best_score"]),
             spend(each["usd"], each["tokens"], each["unpriced_sessions"]),
-        )
-        for each in records
-    )
-    header = ("agent", "attempts", "scored", "beat parent", f"best{on}", "spend")
-    return f"By agent:\n{indent(table(header, rows), '  ')}"
+        ]
+        for each in status["agent_records"]
+    ]
+    return (header, rows) if rows[1:] else None
 
 
 def _orchestrations(views: list[View]) -> str:
@@ -132,8 +146,7 @@ def _orchestrations(views: list[View]) -> str:
 
 def _commands(status: View) -> list[str]:
     run, best, state = status["run"], status["best"], status["state"]
-    is_unfinished = status["stopped"] or state in ("interrupted", "failed")
-    commands = [f"harness resume {run}"] if is_unfinished else []
+    commands = [f"harness resume {run}"] if is_unfinished(status) else []
     if state == "running":
         commands += [f"harness logs {run} --follow", f"harness wait {run}", f"harness stop {run}"]
     if status["attempts"]:

@@ -1,11 +1,12 @@
 """Text for terminals, plain or in colour. What an agent or a candidate wrote stays inert."""
 
+import csv
 import os
 import re
 import shutil
 from collections.abc import Iterable, Sequence
 from math import floor, log10
-from typing import Any, cast, get_args
+from typing import Any, TextIO, cast, get_args
 
 import click
 
@@ -13,6 +14,8 @@ from harness.manifest import Manifest
 from harness.model import VerdictKind, verdict_traits
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+# Headings, fences and bold. The stars of `x**2 + y**2` are none of these.
+_MARKDOWN = re.compile(r"^#+ .*\n(?=\s*\S)|^```.*|(?<![\w)\]])\*\*([^*\n]+)\*\*(?!\w)", re.M)
 COLOURS = {"good": "green", "quiet": "bright_black", "warn": "yellow", "bad": "red", "info": "cyan"}
 # Of runs and lineages. A verdict's tone is among its traits.
 _STATE_TONES = {
@@ -31,6 +34,11 @@ def one_line(text: str | None, width: int = 100) -> str:
     line = " ".join((text or "")[: 4 * width].split())
     line = line if line.isprintable() else inert(line)
     return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def plain(markdown: str) -> str:
+    """The start of an agent's words, without the marks that are clutter on one line."""
+    return _MARKDOWN.sub(r"\1", markdown[:2000]).strip()
 
 
 def number(value: float | None) -> str:
@@ -100,6 +108,21 @@ def columns(rows: Iterable[Sequence[object]]) -> list[list[str]]:
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join("  ".join(row).rstrip() for row in columns([header, *rows]))
+
+
+def write_csv(rows: Iterable[Iterable[object]], stream: TextIO) -> None:
+    def cell(value: object) -> object:
+        """A spreadsheet would run text that begins like a formula."""
+        if isinstance(value, list):
+            value = " ".join(map(str, value))
+        if not isinstance(value, str):
+            return value
+        text = inert(value)
+        return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+    # With all text in quotes, a spreadsheet that splits at semicolons finds no formula either.
+    writer = csv.writer(stream, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    writer.writerows(map(cell, row) for row in rows)
 
 
 def waiting(pause: dict[str, Any]) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 from harness.errors import Fault, some
 from harness.git import git
-from harness.model import SEED, Verdict
+from harness.model import SEED, Assignment, Verdict
 from harness.search import orchestrator, review
 from harness.search.grid import feature, front
 from harness.search.noise import interval
@@ -16,7 +16,7 @@ from harness.search.state import Attempt, Lineage, State
 from harness.store.runs import StoredRun
 from harness.store.upstream import folder_of, users_repository
 from harness.ui import sessions, story
-from harness.ui.text import on_split, one_line, spend
+from harness.ui.text import on_split, one_line, plain, spend
 
 _GROUP = "group/"  # A metric named group/NAME is the ranking metric on that group.
 _FEWEST_HITS, _SHARE_OF_HITS = 3, 0.25
@@ -63,17 +63,13 @@ def status(run: StoredRun) -> View:
         "pareto": [each.number for each in front(state)],
         "outside": outside(state),
         "orchestrator": state.manifest.search.orchestrator,
-        "orchestrations": orchestrations(state),
+        "orchestrations": [orchestration(state, each) for each in state.decisions],
         "agent_records": _agent_records(state),
         "waiting": pauses(state, now) if is_running else [],
         "sessions": sessions.pending(run, is_running),
         "said": {str(number): words for number, words in state.said.items()},
         "notices": _notices(state, run.name, score),
     }
-
-
-def orchestrations(state: State) -> list[View]:
-    return [orchestration(state, each) for each in state.decisions]
 
 
 def orchestration(state: State, number: int) -> View:
@@ -376,7 +372,7 @@ def attempt(attempt: Attempt) -> View:
 
 def attempt_row(state: State, found: Attempt, is_running: bool) -> View:
     """For a list, which may hold attempts that have no verdict yet."""
-    words = [sessions.reason(found.verdict) or found.summary or found.assignment.idea]
+    words = [sessions.reason(found.verdict) or plain(found.summary) or found.assignment.idea]
     failure = found.session and found.session.report.failure
     if failure and found.verdict and failure != found.verdict.reason:
         words.insert(0, f"[Its session ended early: {one_line(failure, 100)}]")
@@ -401,6 +397,7 @@ def attempt_in_full(run: StoredRun, number: int) -> View:
         "on": on_split(state.manifest),
         "session": next((each for each in pending if each["attempt"] == number), None),
         "full_reason": sessions.reason(verdict),
+        "said": said_of(state, found),
         "mishaps": list(sessions.mishaps(state, found)),
         "refused": sessions.is_refused(found),
         "story": story.steps(state) if is_best else [],
@@ -413,15 +410,45 @@ def attempt_in_full(run: StoredRun, number: int) -> View:
         "prompt_is_draft": number in state.pending and not prompt and number != SEED,
         "transcript": transcript,
         "continues": session.continues if session else None,
-        "notebook": {
-            path: f"[{len(file.content):,} bytes]" if b"\0" in file.content else file.text
-            for path, file in run.files(session.notebook if session else "").items()
-        },
+        "notebook": notebook(run, found),
         "diff": diff(run, parents[0], number) if found.commit and parents else "",
         "left": _patch(run, number, session.written if session else ""),
         "earlier": _patch(
             run, number, session.earlier.program if session and session.earlier else ""
         ),
+    }
+
+
+def said_of(state: State, work: Attempt) -> list[tuple[str, str]]:
+    """What was said of an attempt, each with its label. The session's own words need none."""
+    is_outside = work.assignment.kind == "submit"
+    found = [
+        ("From outside", "Its author was not confined, and may know what is hidden." * is_outside),
+        ("The orchestrator", _orchestrators_reason(state, work.assignment)),
+        ("Asked for", work.assignment.idea or ""),
+        ("", work.summary),
+        ("The reviewer", work.review.report.summary if work.review else ""),
+    ]
+    return [each for each in found if each[1]]
+
+
+def _orchestrators_reason(state: State, assignment: Assignment) -> str:
+    """For the generation in which it asked for this attempt."""
+    return next(
+        (
+            orchestration(state, number)["reason"]
+            for number, decided in reversed(state.decisions.items())
+            if state.work(number).assignment.generation == assignment.generation
+            and any(each.spawn and each.spawn.idea == assignment.idea for each in decided.decisions)
+        ),
+        "",
+    )
+
+
+def notebook(run: StoredRun, work: Attempt) -> dict[str, str]:
+    return {
+        path: f"[{len(file.content):,} bytes]" if b"\0" in file.content else file.text
+        for path, file in run.files(work.session.notebook if work.session else "").items()
     }
 
 

@@ -1,13 +1,16 @@
 import csv
+import re
 import signal
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from playwright.sync_api import expect
 
 from harness.manifest import Manifest
 from harness.ui import paper
 from harness.ui.comparison import Trace, summary
+from tests.ui.conftest import browser, page  # noqa: F401
 
 SMALL = ["--seeds", 2, "--generations", 2, "--population", 1, "--set", "search.polish=0"]
 
@@ -72,7 +75,7 @@ def rows(path):
     return list(csv.DictReader(path.read_text().splitlines()))
 
 
-def test_sizes_are_problems_and_the_holdout_is_reported_at_equal_budgets(harness, toy):
+def test_sizes_are_problems_and_the_holdout_is_reported_at_equal_budgets(harness, toy, request):
     toy.write(
         "problem.yaml",
         "objective: {direction: maximize}\nparams: {n: 1}\nevaluator: {splits: [train, holdout]}\n",
@@ -105,10 +108,19 @@ def test_sizes_are_problems_and_the_holdout_is_reported_at_equal_budgets(harness
     assert (ranks["attempts"], ranks["end"]) == ([1.5, 1.5], [1, 2])
     assert result["ranks"]["end"][1]["within_noise"]  # Two problems prove nothing.
     assert (harness.cwd / "out/ranks.pdf").read_bytes().startswith(b"%PDF")
-    page = Path(harness.json("report", "compare-1")["path"]).read_text()
-    assert "Scores at equal attempts" in page and "−42" in page
     toy.evaluate("return 5")
     assert "problem has changed" in harness(*command, "--name", "compare-1").stderr
+
+    # Last, since it skips without Chromium.
+    page = request.getfixturevalue("page")  # noqa: F811
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto(Path(harness.json("report", "compare-1")["path"]).as_uri())
+    expect(page.locator("main")).to_contain_text(re.compile("Scores at equal attempts.*−42", re.S))
+    assert page.locator("td").evaluate_all(
+        "cells => cells.every((each) => each.getBoundingClientRect().right <= innerWidth)"
+    )
+    widths = page.locator("img").evaluate_all("all => all.map((each) => each.naturalWidth)")
+    assert len(widths) == 3 and all(widths)
 
 
 def test_failures_rank_last_dollars_are_equalled_and_labels_stay_text(tmp_path):

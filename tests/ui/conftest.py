@@ -66,6 +66,7 @@ def gated(toy):
     gate = toy.folder.parent / "gate"
     gate.mkdir()
     command = toy.agent(f"""
+        print("\\x1b[32mThinking\\x1b[0m at", "a terminal" if os.isatty(1) else "a pipe")
         while attempt > 2 and not os.path.exists({str(gate / "open")!r}):
             time.sleep(0.05)
         answer(10 * attempt)
@@ -78,6 +79,12 @@ def gated(toy):
     }
     toy.write("problem.yaml", json.dumps(manifest))
     return (gate / "open").touch
+
+
+def open_attempt(page, number):
+    """Gives the tab that is shown."""
+    page.evaluate(f"location.hash = 'attempt-{number}'")
+    return page.locator(f"#the-attempt-{number} .pane:visible")
 
 
 def drag_out(page, element):

@@ -11,7 +11,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.conftest import ROOT
-from tests.ui.conftest import MARKUP
+from tests.ui.conftest import MARKUP, open_attempt
 
 
 def fetch(url, path, method="GET", body=None, **headers):
@@ -97,11 +97,13 @@ def test_the_page_works_by_keyboard_and_in_the_dark(opened):
 
 
 def test_a_live_run_is_followed_and_steered(harness, toy, gated, page, serve):
-    run = harness.spawn("start", toy, "--jobs", 1)
+    settings = "--set", "agents.gated.tty=true", "--set", "objective.record=true"
+    run = harness.spawn("start", toy, "--jobs", 1, *settings)
     harness.read_until(run, "attempt 3 started")
     lineage = harness.json("lineages")[1]["lineage"]  # Pruning the other would cancel attempt 4.
     page.goto(serve(harness))
     expect(page.locator("#figures")).to_contain_text(re.compile(r"1 running\s+1 waiting"))
+    expect(page.locator("#session-3 li")).to_have_text(["Thinking at a terminal"])
 
     words, said = page.get_by_label("Words for every later prompt"), page.locator("#said p")
     words.press_sequentially("Think\n<b>big</b>")
@@ -123,7 +125,8 @@ def test_a_live_run_is_followed_and_steered(harness, toy, gated, page, serve):
     expect(page.locator("#said .withdrawn")).to_contain_text("small")
     page.get_by_label("Idea for one attempt").fill("Count by twos.")
     page.get_by_label("From attempts").fill("1")
-    page.keyboard.press("Control+Enter")
+    page.get_by_label("Operator").select_option("simplify")
+    page.get_by_label("From attempts").press("Control+Enter")
     expect(page.locator("#said .said").last).to_contain_text(re.compile(r"twos.\s*attempt 5"))
     page.on("dialog", lambda question: question.accept())
     page.get_by_role("button", name="Stop").click()
@@ -134,16 +137,24 @@ def test_a_live_run_is_followed_and_steered(harness, toy, gated, page, serve):
     run.communicate()
     expect(page.get_by_role("heading", level=1)).to_contain_text("stopped")
     expect(page.locator("#notices")).to_contain_text(
-        "was stopped. To go on with it: harness resume"
+        "was stopped by harness stop. To go on with it: harness resume"
     )
+    (harness.cwd / "mine").mkdir()
+    (harness.cwd / "mine/solution.py").write_text("def solve(): return 7\n")
+    harness.json("submit", "--workspace", "mine")
     harness("resume", "--generations", 2)
     spawned = harness.json("show", "5")
     assert spawned["parents"] == [1] and "Count by twos." in spawned["prompt"]
+    assert spawned["operator"] == "simplify"
     prompt = harness.json("show", "4")["prompt"]
     assert prompt.count("<b>big</b>") == 1 and "Think\nsmall" not in prompt
 
-    page.locator("#attempts").get_by_role("link").first.click()
-    expect(page.get_by_role("dialog")).to_be_visible()
+    expect(submitted := open_attempt(page, 6)).to_contain_text("From outside: Its author")
+    with page.expect_download() as download:
+        submitted.get_by_role("link", name="answer.json").click()
+    assert download.value.suggested_filename == "answer.json"
+    assert Path(download.value.path()).read_text().strip() == "7"
+
     server, alert = harness.processes[2], page.locator("#offline")
     server.send_signal(signal.SIGSTOP)
     expect(alert).to_contain_text("slow to answer")

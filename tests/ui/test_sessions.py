@@ -9,7 +9,7 @@ from harness.sandbox.spec import OutputBuffer, ProcessSpec
 from harness.ui.transcript import Step, conversation
 from tests.agents.conftest import KEYS, model, start  # noqa: F401
 from tests.agents.scripted import Run, Say
-from tests.ui.conftest import drag_out
+from tests.ui.conftest import drag_out, open_attempt
 
 KEY = KEYS["ANTHROPIC"]
 
@@ -41,10 +41,14 @@ def test_a_clis_session_is_shown_while_it_works(harness, model, start, gate, pag
     shown = harness("show", 1).stdout
     assert re.search(r"Attempt 1: running.*1 evaluation on train: 7.*> Bash: echo", shown, re.S)
 
+    page.set_viewport_size({"width": 1000, "height": 300})
     card.get_by_role("link").click()
     talk = page.get_by_role("dialog").locator(".conversation")
     expect(talk.locator(".result").first).to_contain_text(re.compile(r"score: 7.*redacted", re.S))
+    expect(talk.locator(".tool").last).to_be_in_viewport()
+    talk.locator(".tool b").last.scroll_into_view_if_needed()
     drag_out(page, talk.locator(".tool b").last)
+    talk.evaluate("(pane) => pane.scrollTo(0, 20)")
     selected = page.evaluate("String(getSelection())")
     harness.json("say", "Think of primes.")
     first.close()
@@ -53,6 +57,7 @@ def test_a_clis_session_is_shown_while_it_works(harness, model, start, gate, pag
     expect(talk).to_contain_text("red herring")
     expect(talk).to_contain_text("ANTHROPIC_API_KEY=[redacted]")
     assert selected and page.evaluate("String(getSelection())") == selected
+    expect(talk).to_have_js_property("scrollTop", 20)
     assert not re.search(r'"type"|31m|\[K', talk.inner_text())
     (snapshot,) = harness.scratch.glob("*/*/snapshot.json")
     assert KEY not in page.content() + snapshot.read_text() + shown
@@ -73,8 +78,19 @@ def test_a_clis_session_is_shown_while_it_works(harness, model, start, gate, pag
     prompt = page.get_by_role("dialog").locator(".pane:visible pre")
     expect(prompt).to_contain_text("Think of primes.")
     assert json.dumps(prompt.text_content().strip())[1:-1] in json.dumps(model.requests[-1])
-    gate.open(third)
-    assert run.wait() == 0
+
+    page.keyboard.press("Escape")
+    harness.json("spawn", "--from", 1, "Go on from seven.")
+    harness.json("spawn", "Try eleven.")
+    model.script += [Say("Nothing."), Say("Eight."), wait]
+    third.close()
+    with gate.arrival():
+        expect(open_attempt(page, 3)).to_contain_text("the conversation of attempt 1")
+        run.kill()
+        expect(page.locator("#notices")).to_contain_text(
+            "was interrupted. To go on with it: harness resume toy-1"
+        )
+        expect(page.locator("#session-4")).to_contain_text("interrupted")
 
 
 def test_output_that_is_no_event_stays_as_it_is():

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from harness.ui import text
 from tests.conftest import Harness, Toy
+from tests.ui.conftest import open_attempt
 
 AUTHOR = """
     if attempt == 1:
@@ -99,7 +100,10 @@ def test_the_story_leads_from_the_seed_to_the_winner(troubled, report, git):
     expect(decided).to_contain_text(re.compile("Tidy the leader.*improve from 1: Idea 0", re.S))
     decided.get_by_role("link").click()
     expect(panel).to_contain_text("Orchestrator of generation 2")
-    assert "attempt 1, improve: 50 (-50)  Halve the waste." in troubled("show").stdout
+    shown = troubled("show").stdout
+    assert "attempt 1, improve: 50 (-50)  Halve the waste." in shown
+    assert "=== the orchestrator ===\nTidy the leader." in shown
+    expect(page.locator("#Best-1 .words")).to_have_text("Halve the waste. It was easy.")
     status = troubled.json("status")
     shutil.rmtree(status["repo"])
     assert troubled("diff").returncode == 0  # It makes the repository again from the journal.
@@ -133,8 +137,7 @@ def test_the_page_says_what_happened_at_any_width(troubled, report):
         4: "Its session failed, and what it left was kept: exit code 1: out of ideas",
         3: "Its change was refused",
     }.items():
-        page.evaluate(f"location.hash = 'attempt-{number}'")
-        expect(panel.locator(".pane:visible")).to_contain_text(words)
+        expect(open_attempt(page, number)).to_contain_text(words)
     panel.get_by_role("radio", name="Diff").check()
     expect(panel.locator(".pane:visible")).to_contain_text(re.compile(r"refused.*\+No rules", re.S))
 
@@ -145,3 +148,8 @@ def test_the_page_says_what_happened_at_any_width(troubled, report):
 )
 def test_a_share_of_the_benchmark_never_reads_as_a_success(score, direction, words):
     assert text.share(score, 10, direction) == words
+
+
+def test_markdown_is_dropped_from_a_line_and_code_is_not():
+    words = "## Summary\n\n**Faster:** x**2 + y**2, (a)**2 and f(**kw, **more)."
+    assert text.plain(words) == "Faster: x**2 + y**2, (a)**2 and f(**kw, **more)."

@@ -69,6 +69,10 @@ function patch(old, fresh) {
   }
 }
 
+function showLatestStep() {
+  dialog.querySelector("[data-running] .conversation")?.scrollTo(0, 1e9);
+}
+
 /** The row under the pointer stays there, whatever grows or shrinks above it. */
 function draw() {
   const row = document.querySelector("[data-rows] > :hover");
@@ -78,7 +82,12 @@ function draw() {
   const focused = document.activeElement;
   document.body.style.marginTop = "";
   for (const part of ["header", "main"]) patch(document.querySelector(part), latest.querySelector(part));
-  if (dialog.open) patch(dialog.firstElementChild, latestPanel);
+  if (dialog.open) {
+    const talk = dialog.querySelector("[data-running] .conversation");
+    const isAtEnd = talk?.clientHeight && talk.scrollHeight - talk.scrollTop - talk.clientHeight < 2;
+    patch(dialog.firstElementChild, latestPanel);
+    if (isAtEnd && getSelection().isCollapsed) showLatestStep();
+  }
   if (focused !== document.activeElement) focused.focus({ preventScroll: true });
   if (!row?.isConnected || top(row) === inWindow) return;
   box?.scrollBy(0, top(row) - top(box) - inBox);
@@ -141,6 +150,7 @@ async function showPanel() {
   const radio = dialog.querySelector(`input[value="${tab}"]`) ?? dialog.querySelector("input:checked");
   radio?.click();
   radio?.focus();
+  showLatestStep();
   announce("offline", ""); // The next poll puts it back, above the panel.
 }
 
