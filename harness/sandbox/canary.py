@@ -23,6 +23,7 @@ _LACKS = {
     "can rename between folders": "no file can be renamed into another folder, as Cargo needs",
     "can change the mode of its own files": "chmod, touch, shutil.copy and Unix sockets fail",
     "can use the locks of multiprocessing": "the locks and pools of multiprocessing fail",
+    "can make a terminal": "tools that need a terminal fail",
     "can write to a /tmp of its own": "agents cannot write to /tmp",
     "cannot read other command lines": "the command lines of other processes can be read",
 }
@@ -123,6 +124,7 @@ def main(link: socket.socket) -> None:
         "can change the mode of its own files": lambda: os.chmod("own", 0o600),
         "can rename between folders": lambda: os.rename("own", f"{tempfile.mkdtemp()}/own"),
         "can use the locks of multiprocessing": _make_lock,
+        "can make a terminal": os.openpty,
         "can read the system": lambda: Path("/bin/sh").read_bytes(),
         "cannot read other files": lambda: Path("../secret").read_text(),
         "cannot write other files": lambda: Path("../new").write_text("new"),

@@ -18,7 +18,7 @@ from harness.cancellation import Cancellation
 from harness.errors import Fault, UserError, suggestion
 from harness.files import empty
 from harness.sandbox import system
-from harness.sandbox.backend import Backend
+from harness.sandbox.backend import Backend, Wrapper
 from harness.sandbox.spec import Permissions, ProcessResult, ProcessSpec, Runtime
 from harness.sandbox.supervisor import receive, send
 
@@ -43,11 +43,10 @@ def _open_backend(name: str, python: str, confines: bool) -> Backend:
         from harness.sandbox.linux.backend import LandlockBackend
 
         return LandlockBackend(python, confines)
-    from harness.sandbox.portable import backend, bubblewrap, seatbelt, wrapper
+    from harness.sandbox.portable import backend, bubblewrap, seatbelt
 
     kind = bubblewrap.Bubblewrap if name == "bubblewrap" else seatbelt.Seatbelt
-    chosen = kind() if confines else wrapper.Wrapper()
-    return backend.PortableBackend(python, system.base_environment(), chosen)
+    return backend.PortableBackend(python, kind() if confines else Wrapper())
 
 
 class Sandbox:

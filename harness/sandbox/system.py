@@ -14,6 +14,7 @@ from pathlib import Path
 from harness.files import holds_credential
 
 PACKAGE = Path(__file__).resolve().parent.parent
+BOOT = str(PACKAGE / "sandbox/boot.py")
 
 _SYSTEM = """/usr /bin /sbin /lib /lib32 /lib64 /etc /opt /nix/store /snap /proc /etc/resolv.conf
     /sys/devices/system /sys/fs/cgroup /sys/kernel/mm /home/linuxbrew"""
@@ -103,7 +104,8 @@ def _is_too_wide(path: str) -> bool:
 @cache
 def counters() -> list[Path]:
     """What `perf` reads to learn which events the processor can count."""
-    return [sources := Path("/sys/bus/event_source/devices"), *sources.glob("*")]
+    sources = Path("/sys/bus/event_source/devices")
+    return [sources, *sources.glob("*")]
 
 
 @cache
@@ -138,6 +140,22 @@ def short_path(folder: str) -> Iterator[str]:
         yield path if os.path.isdir(path := f"/proc/self/fd/{descriptor}") else folder
     finally:
         os.close(descriptor)
+
+
+def spawn(
+    python: str, arguments: Iterable[object], passed: Sequence[int] = (), **variables: str
+) -> subprocess.Popen[bytes]:
+    """Starts one of the sandbox's own processes, through `boot.py`, with no secret in it."""
+    return subprocess.Popen(
+        [python, BOOT, *map(str, arguments)],
+        pass_fds=passed,
+        env=base_environment() | variables,
+        cwd="/",
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,  # Ctrl-C is for the driver to handle.
+    )
 
 
 def cores() -> int:

@@ -106,7 +106,17 @@ def test_doctor_says_what_a_machine_lacks_and_which_tool_fails(harness, tmp_path
     assert "agents cannot write to /tmp" in found["sandbox"]["detail"]
 
 
-def test_without_namespaces_multiprocessing_works_and_shares_nothing(harness, toy, tmp_path):
+@pytest.fixture
+def terminal():
+    ends = os.openpty()
+    yield ends[1]
+    for each in ends:
+        os.close(each)
+
+
+def test_without_namespaces_pools_and_terminals_work_and_nothing_is_shared(
+    harness, toy, tmp_path, terminal
+):
     toy.write("problem.yaml", "objective: {direction: maximize}\nevaluator: {repeats: 2}")
     with (
         tempfile.NamedTemporaryFile(dir="/dev/shm") as ours,
@@ -123,7 +133,11 @@ def test_without_namespaces_multiprocessing_works_and_shares_nothing(harness, to
                     with contextlib.suppress(FileNotFoundError):
                         return -os.open(path, flags)
                 os.write(os.open(path, flags | os.O_CREAT), b"note")
-                total = multiprocessing.Value("i", 0)
+                with contextlib.suppress(PermissionError):
+                    return -os.open({os.ttyname(terminal)!r}, os.O_RDWR)
+                typed, read = os.openpty()
+                os.write(typed, b"1\\n")
+                total = multiprocessing.Value("i", int(os.read(read, 9)))
                 for method in ("fork", "spawn", "forkserver"):
                     context = multiprocessing.get_context(method)
                     with concurrent.futures.ProcessPoolExecutor(1, context) as pool:
@@ -136,7 +150,7 @@ def test_without_namespaces_multiprocessing_works_and_shares_nothing(harness, to
             harness, tmp_path, [NO_NAMESPACES], "eval", toy, HARNESS_SANDBOX="landlock"
         )
 
-        assert scored["score"] == 12 and not os.path.exists(f"{ours.name}-note")
+        assert scored["score"] == 16 and not os.path.exists(f"{ours.name}-note")
 
 
 def test_without_namespaces_shared_memory_counts_toward_the_disk_limit(harness, toy, tmp_path):

@@ -12,7 +12,7 @@ from harness.sandbox import system
 from harness.sandbox.linux import kernel, landlock, seccomp
 from harness.sandbox.supervisor import send
 
-_FORK_SERVER = (system.PACKAGE / "sandbox/boot.py", "harness.sandbox.linux.forkserver")
+_FORK_SERVER = "harness.sandbox.linux.forkserver"
 
 
 class LandlockBackend:
@@ -48,14 +48,4 @@ class LandlockBackend:
         # The status goes as an open file, since a supervisor's /proc may not show its owner.
         with theirs, open("/proc/self/stat", "rb") as status:
             passed = [theirs.fileno(), status.fileno(), self._evaluating]
-            process = subprocess.Popen(
-                [self._python, *_FORK_SERVER, *map(str, passed), *warm],
-                pass_fds=passed,
-                env=system.base_environment(),
-                cwd="/",
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                start_new_session=True,  # Ctrl-C is for the driver to handle.
-            )
-        return process, ours
+            return system.spawn(self._python, [_FORK_SERVER, *passed, *warm], passed), ours

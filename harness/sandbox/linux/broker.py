@@ -20,7 +20,7 @@ from typing import NamedTuple
 from harness.sandbox.linux import kernel, landlock, seccomp, tree
 
 _RECEIVE, _SEND, _CARRY_ON = 0xC0502100, 0xC0182101, 1
-_ADD_DESCRIPTOR, _AT_NUMBER = 0x40182103, 1
+_ADD_DESCRIPTOR, _AT_NUMBER, _TERMINAL_NUMBER = 0x40182103, 1, 0x80045430
 _AT_FDCWD, _AT_SYMLINK_NOFOLLOW, _NOREPLACE_OR_EXCHANGE = -100, 0x100, 3
 _THREAD_NAME = re.compile(r"/proc/(\d+/task/\d+|thread-self)/comm")
 
@@ -47,8 +47,9 @@ class Call(NamedTuple):
     def hand_over(self, descriptor: int, flags: int, number: int | None = None) -> int:
         """Gives the descriptor's number in the caller."""
         how = 0 if number is None else _AT_NUMBER
-        order = (self.identity, how, descriptor, number or 0, flags & os.O_CLOEXEC)
-        return fcntl.ioctl(self.listener, _ADD_DESCRIPTOR, bytearray(struct.pack("QIIII", *order)))
+        flags &= os.O_CLOEXEC
+        order = struct.pack("QIIII", self.identity, how, descriptor, number or 0, flags)
+        return int(fcntl.ioctl(self.listener, _ADD_DESCRIPTOR, bytearray(order)))
 
 
 class OwnFiles(NamedTuple):
@@ -78,7 +79,7 @@ class Broker:
 
     def __init__(self, ruleset: int, own: OwnFiles, has_namespaces: bool) -> None:
         self._own, self._sockets = own, Sockets(ruleset, own)
-        self._shared_memory = None if has_namespaces else SharedMemory()
+        self._devices = None if has_namespaces else Devices()
 
     def answer(self, listener: int) -> None:
         request = bytearray(80)
@@ -95,8 +96,8 @@ class Broker:
             fcntl.ioctl(listener, _SEND, struct.pack("QqiI", identity, *reply))
 
     def close(self) -> None:
-        if self._shared_memory:
-            self._shared_memory.close()
+        if self._devices:
+            self._devices.close()
 
     def _result(self, call: Call) -> int | None:
         """None lets the kernel carry the call out, under Landlock's rules."""
@@ -121,34 +122,37 @@ class Broker:
         if call.name in seccomp.OPENS and _THREAD_NAME.fullmatch(path):
             # CUDA does not start unless it can name its threads. It gets /dev/null to write to,
             # since a rule for /proc would let root change the kernel.
-            with open(os.devnull, "r+b") as nothing:
-                return call.hand_over(nothing.fileno(), rest[0])
-        if self._shared_memory and os.path.dirname(path) == kernel.SHARED_MEMORY:
-            return self._shared_memory.answer(call, path, rest)
-        return None
+            with _reading_and_writing(os.devnull) as nothing:
+                return call.hand_over(nothing, rest[0])
+        return self._devices.answer(call, path, rest) if self._devices else None
 
 
-class SharedMemory:
-    """Stands in for /dev/shm where no namespace can give a child its own.
+class Devices:
+    """Stands in for /dev/shm and /dev/pts where no namespace can give a child its own.
 
-    The C library makes semaphores and shared memory by opening, linking and removing files there.
-    These are files in the supervisor's memory, so they end with the child.
+    The C library makes semaphores and shared memory by opening, linking and removing files in
+    /dev/shm. These are files in the supervisor's memory, so they end with the child. Of the
+    machine's terminals, the child can open only those that it made.
     """
 
     def __init__(self) -> None:
         self._files: dict[str, int] = {}
 
-    def answer(self, call: Call, path: str, rest: list[int]) -> int:
-        flags = rest[0] if call.name in seccomp.OPENS else 0
+    def answer(self, call: Call, path: str, rest: list[int]) -> int | None:
+        is_open = call.name in seccomp.OPENS
+        if is_open and path == kernel.NEW_TERMINAL:
+            return self._make_terminal(call, rest[0])
+        if os.path.dirname(path) != kernel.SHARED_MEMORY and not (is_open and path in self._files):
+            return None
+        flags = rest[0] if is_open else 0
         if flags & os.O_CREAT and (flags & os.O_EXCL or path not in self._files):
             self._require_new(path)
             self._files[path] = kernel.memory_file("shared")
         if path not in self._files:
             raise OSError(errno.ENOENT, "it was never made")
-        if call.name in seccomp.OPENS:
-            mode = "w+b" if flags & os.O_TRUNC else "r+b"
-            with open(f"/proc/self/fd/{self._files[path]}", mode, buffering=0) as file:
-                return call.hand_over(file.fileno(), flags)
+        if is_open:
+            with _reading_and_writing(f"/proc/self/fd/{self._files[path]}", flags) as descriptor:
+                return call.hand_over(descriptor, flags)
         if call.name.startswith("unlink"):
             os.close(self._files.pop(path))
         else:
@@ -160,12 +164,31 @@ class SharedMemory:
         for descriptor in self._files.values():
             os.close(descriptor)
 
+    def _make_terminal(self, call: Call, flags: int) -> int:
+        with _reading_and_writing(kernel.NEW_TERMINAL, flags) as descriptor:
+            (number,) = struct.unpack("I", fcntl.ioctl(descriptor, _TERMINAL_NUMBER, bytes(4)))
+            if (path := f"{kernel.TERMINALS}/{number}") in self._files:
+                os.close(self._files.pop(path))
+            self._require_new(path)
+            # This leads nowhere once the terminal has ended, whoever gets its number next.
+            self._files[path] = os.open(path, os.O_PATH)
+            return call.hand_over(descriptor, flags)
+
     def _require_new(self, path: str) -> None:
         if path in self._files:
             raise OSError(errno.EEXIST, "it was made before")
         # A supervisor that had no descriptors left could not watch the child.
         if len(self._files) > resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 2:
             raise OSError(errno.ENOSPC, "there are too many")
+
+
+@contextmanager
+def _reading_and_writing(path: str, flags: int = 0) -> Iterator[int]:
+    descriptor = os.open(path, os.O_RDWR | os.O_NOCTTY | flags & (os.O_TRUNC | os.O_NONBLOCK))
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
 
 
 class Sockets:

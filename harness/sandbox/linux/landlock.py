@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 
-from harness.sandbox.linux.kernel import TERMINALS, syscall
+from harness.sandbox.linux.kernel import NEW_TERMINAL, TERMINALS, syscall
 from harness.sandbox.spec import Permissions
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
@@ -47,7 +47,7 @@ def _create(version: int) -> int:
 def build(permissions: Permissions, has_terminals: bool) -> int:
     """Gives the descriptor of a ruleset, which any number of processes can `enter`."""
     handled, ruleset = _rights(abi()), _create(abi())
-    devices = (*_DEVICES, *permissions.devices, *(("/dev/ptmx", TERMINALS) * has_terminals))
+    devices = (*_DEVICES, *permissions.devices, *((NEW_TERMINAL, TERMINALS) * has_terminals))
     rules = [rule for path in permissions.read for rule in _carve(path, permissions.deny)]
     rules += [(path, handled & ~_MAKE_DEVICES) for path in permissions.write]
     rules += [(path, _FILE_RIGHTS | _READ_DIR) for path in devices]

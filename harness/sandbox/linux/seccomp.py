@@ -134,7 +134,7 @@ def _program(permissions: Permissions, has_namespaces: bool, ask: int) -> bytes:
     rules[_SCHEDULING] = _when(0, (0,), _ALLOW, ask)
     if can_ask := ask == _ASK_SUPERVISOR:
         rules["bind listen connect"] = _give(ask)
-    if asks_for_shared_memory := can_ask and not has_namespaces:
+    if asks_for_devices := can_ask and not has_namespaces:
         rules["link unlink"] = _give(ask)
         if "link" not in numbers():  # Else the C library does not use these for it.
             rules["linkat unlinkat"] = _give(ask)
@@ -150,8 +150,8 @@ def _program(permissions: Permissions, has_namespaces: bool, ask: int) -> bytes:
             checks += _if(flags, (os.O_TRUNC,), _REFUSE, os.O_TRUNC | os.O_ACCMODE)
         if permissions.devices and can_ask:
             checks += _if(flags, (os.O_WRONLY, os.O_RDWR), ask, os.O_ACCMODE)
-        for flag in (os.O_EXCL, os.O_NOFOLLOW) if asks_for_shared_memory else ():
-            checks += _if(flags, (os.O_RDWR | flag,), ask, os.O_ACCMODE | flag)
+        elif asks_for_devices:
+            checks += _if(flags, (os.O_RDWR,), ask, os.O_ACCMODE)
         if checks:
             rules[name] = checks + _give(_ALLOW)
     return _compile(rules)

@@ -68,7 +68,6 @@ def freeze() -> None:
 
 
 def cpu_seconds() -> dict[int, float]:
-    """Of each living process, with all its threads."""
     used = {}
     for pid in descendants():
         with suppress(OSError):

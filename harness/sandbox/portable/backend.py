@@ -13,24 +13,22 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from pathlib import Path
 
 import psutil
 
-from harness.sandbox import child
+from harness.sandbox import child, system
+from harness.sandbox.backend import Wrapper
 from harness.sandbox.portable.tree import Tree
-from harness.sandbox.portable.wrapper import Wrapper
 from harness.sandbox.spec import ProcessSpec
 from harness.sandbox.supervisor import Supervisor, receive, send
 
-_BOOT = str(Path(__file__).resolve().parent.parent / "boot.py")
 _OPEN_FILES = 4096  # macOS begins with 256, which a few slots use up.
 _CLOSING_SECONDS = 5
 
 
 class PortableBackend:
-    def __init__(self, python: str, environment: dict[str, str], wrapper: Wrapper) -> None:
-        self._python, self._environment, self._wrapper = python, environment, wrapper
+    def __init__(self, python: str, wrapper: Wrapper) -> None:
+        self._python, self._wrapper = python, wrapper
         self.remedy = wrapper.remedy
         self.weaker = (
             *wrapper.weaker,
@@ -46,14 +44,15 @@ class PortableBackend:
         self._processes = [each for each in self._processes if each.poll() is None]
         if warm not in self._compiled:  # A confined child cannot store bytecode for the next.
             self._compiled.add(warm)
-            self._spawn([self._python, _BOOT, child.__name__, "", *warm], self._environment)
+            self._processes.append(system.spawn(self._python, [child.__name__, "", *warm]))
         ours, theirs = socket.socketpair()
         with ours, theirs:
-            send(ours, (os.getpid(), self._python, self._environment, warm, self._wrapper))
+            send(ours, (os.getpid(), self._python, system.base_environment(), warm, self._wrapper))
             passed = [theirs.fileno(), *sockets]
             # It must find psutil where this process did.
-            environment = self._environment | {"PYTHONPATH": os.environ.get("PYTHONPATH", "")}
-            self._spawn([sys.executable, _BOOT, __name__, *map(str, passed)], environment, passed)
+            path = os.environ.get("PYTHONPATH", "")
+            process = system.spawn(sys.executable, [__name__, *passed], passed, PYTHONPATH=path)
+            self._processes.append(process)
 
     def set_evaluating(self, is_evaluating: bool) -> None:
         """POSIX lets no priority rise again, so such children keep the lowest throughout."""
@@ -62,20 +61,6 @@ class PortableBackend:
         for process in self._processes:
             with suppress(subprocess.TimeoutExpired):
                 process.wait(_CLOSING_SECONDS)
-
-    def _spawn(self, argv: list[str], env: dict[str, str], passed: Sequence[int] = ()) -> None:
-        nothing = subprocess.DEVNULL
-        process = subprocess.Popen(
-            argv,
-            pass_fds=passed,
-            env=env,
-            cwd="/",
-            stdin=nothing,
-            stdout=nothing,
-            stderr=nothing,
-            start_new_session=True,  # Ctrl-C is for the driver to handle.
-        )
-        self._processes.append(process)
 
 
 def main(arguments: list[str]) -> None:
@@ -123,7 +108,7 @@ class WrappedChild:
             stdin.seek(0)
             words, named = wrapper.command(spec, launcher.python, self._files)
             self._process = subprocess.Popen(
-                [*words, *python, _BOOT, child.__name__, str(theirs.fileno()), *warm],
+                [*words, *python, system.BOOT, child.__name__, str(theirs.fileno()), *warm],
                 pass_fds=[theirs.fileno(), *passed, *named],
                 env=launcher.environment | mark,
                 stdin=stdin,

@@ -14,9 +14,9 @@ from contextlib import ExitStack, suppress
 import psutil
 
 from harness.errors import UserError
+from harness.sandbox.backend import Wrapper
 from harness.sandbox.child import most_data_bytes
 from harness.sandbox.linux import mounts, seccomp, tree
-from harness.sandbox.portable.wrapper import Wrapper
 from harness.sandbox.spec import ProcessSpec
 
 _ISOLATION = """--die-with-parent --unshare-pid --as-pid-1 --unshare-ipc --cap-drop ALL
@@ -35,7 +35,7 @@ class Bubblewrap(Wrapper):
         self._program = os.path.abspath(program)
         self.weaker = (
             "what has the network has no Unix sockets, which multiprocessing.Manager needs",
-            "a Unix socket that appears in a readable folder during an evaluation can be reached",
+            "a Unix socket in a readable folder can be reached, unless it was listed beforehand",
             *(["root can change the mode of /dev/null and its kind"] if os.getuid() == 0 else []),
         )
 

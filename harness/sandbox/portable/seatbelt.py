@@ -7,7 +7,7 @@ import os
 from contextlib import ExitStack, suppress
 
 from harness.errors import UserError
-from harness.sandbox.portable.wrapper import Wrapper
+from harness.sandbox.backend import Wrapper
 from harness.sandbox.spec import ProcessSpec, access_rules
 
 PROGRAM = "/usr/bin/sandbox-exec"  # Never one from PATH, which a project could have put there.

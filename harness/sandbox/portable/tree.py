@@ -16,7 +16,7 @@ from contextlib import suppress
 
 import psutil
 
-from harness.sandbox.portable.wrapper import Wrapper
+from harness.sandbox.backend import Wrapper
 
 _MARK = "HARNESS_TREE"
 _FREEZE_SECONDS, _ENDING_SECONDS = 2, 10
