@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -115,8 +116,12 @@ class Objective(Section):
         return None
 
 
+def _policy_name(name: str) -> str:
+    return name if ".py" in name else name.lower()
+
+
 class Search(Section):
-    policy: str = "generations"
+    policy: Annotated[str, AfterValidator(_policy_name)] = "generations"
     """What plans attempts: `generations`, `archive`, `greedy`, `independent`, `manual`, a file."""
     population: Annotated[int, Field(ge=1, le=10_000)] = 4
     """Attempts in a generation."""

@@ -186,6 +186,16 @@ def shorten(text: str, limit: int) -> str:
     )
 
 
+def excerpt(text: str, limit: int) -> str:
+    """On one line, so that one agent's words cannot pose as a section of the next one's prompt."""
+    return " ".join(shorten(text, limit).split())
+
+
+def storable(text: str) -> str:
+    """A lone surrogate cannot be stored."""
+    return text.encode(errors="replace").decode()
+
+
 @dataclass(frozen=True, slots=True)
 class Verdict:
     """A score or a reason. Agents may see `score`, `reason`, `metrics` and `notes`, no more."""
@@ -202,6 +212,7 @@ class Verdict:
     outputs: str | None = None  # Digest of the candidate's answers on train.
     seconds: float = 0.0
     answer: str | None = None  # Blob key of the answer that has this score, in a record's search.
+    may_be_evaluators: bool = False  # It is `invalid` since the evaluator raised or gave no metric.
 
     @property
     def traits(self) -> VerdictTraits:
@@ -210,7 +221,7 @@ class Verdict:
 
 @dataclass(frozen=True, slots=True)
 class Assignment:
-    """What a policy asks of one attempt. The first parent is the program it starts from."""
+    """What a policy asks of one attempt."""
 
     attempt: int
     generation: int
@@ -238,6 +249,11 @@ class Assignment:
     @property
     def traits(self) -> OperatorTraits:
         return operator_traits(self.kind)
+
+    @property
+    def parent(self) -> int:
+        """The attempt whose program it starts from. The seed has none."""
+        return self.parents[0]
 
     @property
     def only_answers(self) -> bool:

@@ -164,10 +164,9 @@ class Planner:
         if plan is None and state.manifest.search.orchestrator:
             return self._ask_orchestrator()
         plan = plan or self._ask_policy()
-        leader = next(state.ranked(), None)
         # Before any lineage is pruned for losing to it, and before its code is shown to others.
         breeds = any(each.informed for each in plan.assignments)
-        if leader and breeds and review.is_due(state, leader):
+        if breeds and (leader := state.leader) and review.is_due(state, leader):
             return self._review(leader)
         staffed = ensemble.staff(state, [self._worth_buying(each) for each in plan.assignments])
         if not staffed or self._is_past_the_end(staffed[0]):
@@ -192,7 +191,7 @@ class Planner:
         state, blobs = self.state, Blobs()
         if not orchestrator.is_due(state):
             return None
-        if (leader := next(state.ranked(), None)) and review.is_due(state, leader):
+        if (leader := state.leader) and review.is_due(state, leader):
             return self._review(leader)
         self._reread_skills()
         session = orchestrator.brief(state, self.problem, self.skills, self.run.changes, blobs)

@@ -62,11 +62,10 @@ def spent(state: State, attempt: int, generation: int, agent: str) -> str | None
         return f"budget.generations ({budget.generations}) was reached"
     if budget.attempts is not None and attempt > budget.attempts:
         return f"budget.attempts ({budget.attempts}) was reached"
-    if budget.minutes is not None and state.elapsed >= 60 * budget.minutes:
-        return f"budget.minutes ({budget.minutes:g}) was reached"
+    if reason := out_of_time(state):
+        return reason
     account = state.accounts.by_agent[agent]
-    wait = account.paused_until - state.updated_at
-    if budget.minutes is not None and state.elapsed + wait >= 60 * budget.minutes:
+    if out_of_time(state, after=account.paused_until - state.updated_at):
         return f"budget.minutes ({budget.minutes:g}) ends within an outage: {account.pause_reason}"
     for unit in _UNITS:
         if (cap := _cap(state, agent, unit)) is not None:
@@ -76,6 +75,13 @@ def spent(state: State, attempt: int, generation: int, agent: str) -> str | None
                 note = _UNPRICED if unit == "usd" and is_unpriced and _stand_in(state) else ""
                 return f"budget.{unit} ({cap:.12g}) leaves too little for another session{note}"
     return None
+
+
+def out_of_time(state: State, after: float = 0) -> str | None:
+    """`after` so many more seconds."""
+    minutes = state.manifest.budget.minutes
+    is_out = minutes is not None and state.elapsed + after >= 60 * minutes
+    return f"budget.minutes ({minutes:g}) was reached" if is_out else None
 
 
 def blocks(state: State, assignment: Assignment) -> str | None:
@@ -169,10 +175,8 @@ def _review_cost(state: State, unit: Unit) -> float:
             return cost.tokens or 0
         return (cost.tokens or 0) * _stand_in(state) if cost.usd is None else cost.usd
 
-    sessions = (
-        each for work in state.reviews.values() for each in (*work.interruptions, work.session)
-    )
-    return max((amount(x.report.needed or x.report.spend) for x in sessions if x), default=0)
+    reports = (each for review in state.reviews.values() for each in review.reports)
+    return max((amount(each.needed or each.spend) for each in reports), default=0)
 
 
 def _charged(state: State, unit: Unit) -> float:
@@ -246,8 +250,7 @@ def _left_by_each_cap(state: State, generation: int) -> Iterator[int]:
 def _sessions_likely(state: State) -> Iterator[float]:
     """At the mean cost so far. The last one needs room for the dearest."""
     accounts = state.accounts
-    costs_nothing = all(resolve(each, state.manifest).is_free for each in state.settings.agents)
-    for unit in () if costs_nothing else ("usd", "tokens"):
+    for unit in () if state.is_free else _UNITS:
         cap, spent = getattr(state.manifest.budget, unit), getattr(accounts.spend, unit)
         if cap is not None and spent and state.judged:
             dearest = max(getattr(each.dearest, unit) or 0 for each in accounts.by_agent.values())

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from harness.model import Conversation, Spend
 from harness.resolved_agent import resolve
 from harness.search.budget import TOKENS_PER_UNPRICED_DOLLAR
-from harness.search.record import is_cheat
 from harness.search.state import Attempt, State
 
 _CALLS_AFFORDED = 3  # A share must pay for reading a conversation this often without a cache.
@@ -26,7 +25,7 @@ def conversation_for(state: State, attempt: Attempt, share: Spend) -> Conversati
         is_true = attempts[-1].assignment.terms[0] == assignment.terms[0]
         is_cheap = conversation.tokens <= _longest(agent.config.conversation_tokens, share)
         is_own = conversation.agent == assignment.agent
-        if is_own and is_true and is_cheap and not any(map(is_cheat, attempts)):
+        if is_own and is_true and is_cheap and not any(each.is_cheat for each in attempts):
             return conversation
     return None
 
@@ -49,9 +48,13 @@ def _longest(limit: int, share: Spend) -> float:
 
 
 def notebook_for(state: State, attempt: Attempt) -> str:
-    """Its blob key: that of the attempt's own interrupted session, or else of its parent's."""
-    parent = state.attempts[attempt.assignment.parents[0]]
-    if attempt.assignment.only_answers:  # A reviewer hears nothing from a program's authors.
+    """Its blob key: the latest of those that grew from its parent's, within its lineage."""
+    assignment = attempt.assignment
+    if assignment.only_answers:  # A reviewer hears nothing from a program's authors.
         return ""
-    handed = parent.session.notebook if parent.session and not is_cheat(parent) else ""
-    return next((each.notebook for each in attempt.interruptions[::-1] if each.notebook), handed)
+    # The attempt before it may have been a try from the same parent, whose notes say what failed.
+    before = state.lineages[assignment.lineage].attempts[-2:] if assignment.informed else []
+    tries = [each for each in before if each.assignment.parent == assignment.parent]
+    authors = (each for each in (state.attempts[assignment.parent], *tries) if not each.is_cheat)
+    sessions = [*(each.session for each in authors), *attempt.interruptions]
+    return next((each.notebook for each in reversed(sessions) if each and each.notebook), "")

@@ -67,7 +67,7 @@ def _start(state: State, event: events.RunStarted) -> None:
     state.seed.ended_at = state.created_at
     if state.ending and state.ending.state == "finished":
         state.stopped_by_orchestrator = None
-    state.ending = state.stopping = state.evaluator_error = None
+    state.ending = state.stopping = state.evaluator_error = state.evaluator_doubted_by = None
     state.accounts.writers = event.settings.agents
     state.was_unconfined |= not event.settings.sandbox
     state.accounts.forgive()
@@ -127,6 +127,8 @@ def _plan(state: State, event: events.Planned) -> None:
             attempt.revoked = attempt.revoked or state.attempts[parent].revoked
         state.waiting.add(attempt.number)
         state.generation = max(state.generation, assignment.generation)
+    if event.assignments and state.overlaps:
+        state.overlapping_generation = state.generation
 
 
 def _answer_spawns(state: State, event: events.Planned, at: float) -> None:
@@ -244,6 +246,8 @@ def _judge(state: State, attempt: Attempt, verdict: Verdict, commit: str | None)
     if verdict.kind == "evaluator_error":
         state.evaluator_error = verdict.reason
         state.misjudged.add(attempt.number)
+    if verdict.may_be_evaluators:
+        state.evaluator_doubted_by = attempt
     if verdict.kind == "disqualified":
         reason = f"attempt {attempt.number}: {verdict.reason}"
         _retire(state, attempt.assignment.lineage, "disqualified", reason)
@@ -262,7 +266,12 @@ def _measure(
     if verdict.score is None and attempt.number != SEED:
         reason = f"when measured again: {verdict.reason}"
         _settle(state, attempt, replace(verdict, reason=reason))
-    elif purpose == "race" and attempt.is_noisy and attempt.has_raced:
+    elif purpose == "race":
+        _rank_by_race(state, attempt)
+
+
+def _rank_by_race(state: State, attempt: Attempt) -> None:
+    if attempt.rank and attempt.is_noisy and attempt.has_raced:
         _rank(state, attempt, mean(attempt.scores("first", "race")))
 
 
@@ -288,8 +297,7 @@ def _release(state: State, attempt: Attempt) -> None:
     attempt.withheld = None
     if attempt.first:
         _settle(state, attempt, attempt.first)
-    if attempt.rank and attempt.is_noisy and attempt.has_raced:
-        _rank(state, attempt, mean(attempt.scores("first", "race")))
+    _rank_by_race(state, attempt)
     _revive_the_best(state)
 
 
@@ -299,7 +307,7 @@ def _overrule(state: State, attempts: list[Attempt]) -> None:
             attempt.is_overruled = True
             state.failed_reviews.clear()
             _release(state, attempt)
-            if state.ending and next(state.ranked(), None) is attempt:
+            if state.ending and state.leader is attempt:
                 state.ending = replace(state.ending, winner=attempt.number)
 
 

@@ -49,7 +49,7 @@ def cell(axes: Iterable[Axis], attempt: Attempt) -> Cell:
 
 def grid(state: State) -> Grid | None:
     """All islands as one, for review."""
-    if state.manifest.search.policy.lower() != "archive":
+    if state.manifest.search.policy != "archive":
         return None
     members = [each.best for each in state.alive.values() if each.best]
     spanned = axes(state, members)

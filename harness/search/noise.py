@@ -34,7 +34,7 @@ class Finale(NamedTuple):
 
 def race(state: State) -> list[Scoring]:
     """A leader is measured again before it breeds. Under noise, so are close rivals."""
-    if (leader := next(state.ranked(), None)) is None:
+    if (leader := state.leader) is None:
         return []
     awaited = () if state.overlaps else state.pending
     unfinished = min((state.work(each).assignment.generation for each in awaited), default=inf)
@@ -63,7 +63,7 @@ def race(state: State) -> list[Scoring]:
 
 
 def finale(state: State) -> Finale:
-    if (winner := next(state.ranked(), None)) is None:
+    if (winner := state.leader) is None:
         return Finale(None, [])
     if state.is_noisy:
         winner, wanted = _playoff(state)

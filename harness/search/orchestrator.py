@@ -57,7 +57,7 @@ Operators = Mapping[str, Skill]
 
 
 def check(manifest: Manifest) -> None:
-    name, policy = manifest.search.orchestrator, manifest.search.policy.lower()
+    name, policy = manifest.search.orchestrator, manifest.search.policy
     if name and resolve(name, manifest).kind == "tuner":
         raise UserError("search.orchestrator", "the tuner cannot decide", "Name another agent")
     if name and policy in ("independent", "manual"):

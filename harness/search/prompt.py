@@ -128,9 +128,8 @@ class PromptWriter:
         texts = [each.text for each in (*lasting, skills.operator("briefing"))]
         keys = state.manifest.model_dump_json(exclude={"agents", "budget", "search"})
         standing = repr((state.started.problem, state.started.seed, keys, texts))
-        return digest(standing.encode())[:12], digest(strategy.text.encode())[
-            :12
-        ] if strategy else ""
+        of_strategy = digest(strategy.text.encode())[:12] if strategy else ""
+        return digest(standing.encode())[:12], of_strategy
 
     def _seed(self) -> dict[str, object]:
         """What measuring the seed has shown, which each session would else find out again."""
@@ -256,8 +255,9 @@ class SessionPrompts:
 def _planned_idea(state: State, attempt: Attempt) -> str | None:
     """A stored run may have paid a planner for the idea of an attempt that has yet to end."""
     session = state.orchestrations.get(-attempt.assignment.generation)
-    said = session.summary if session and session.number not in state.decisions else ""
-    found = re.search(rf"(?im)^\W*(?:attempt )?{attempt.number}\**[:.)]\**(.+)", said)
+    if not session or session.number in state.decisions:
+        return None
+    found = re.search(rf"(?im)^\W*(?:attempt )?{attempt.number}\**[:.)]\**(.+)", session.summary)
     return excerpt(found[1], _NOTE_CHARACTERS) if found else None
 
 

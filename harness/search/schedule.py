@@ -9,7 +9,7 @@ from harness.model import SEED, Purpose, Scoring, Verdict
 from harness.resolved_agent import resolve
 from harness.search import budget, orchestrator, review, spawn
 from harness.search.noise import confirmation, finale, race
-from harness.search.state import FAILURES_THAT_STOP, Attempt, State, duplicate_of
+from harness.search.state import FAILURES_THAT_STOP, Attempt, State, duplicate_of, name_of
 
 _CLOSING = ("playoff", "final", "holdout")
 
@@ -152,10 +152,8 @@ def _awaits_requests(state: State, now: float) -> bool:
 
 def _end_of_waiting(state: State, now: float) -> str | None:
     """The state's own clock moves only with an event, and a run that waits has none."""
-    minutes = state.manifest.budget.minutes
-    if minutes is not None and state.elapsed + max(0, now - state.updated_at) >= 60 * minutes:
-        return f"budget.minutes ({minutes:g}) was reached"
-    return budget.search_is_over(state) or spawn.spent(state)
+    waited = max(0, now - state.updated_at)
+    return budget.out_of_time(state, waited) or budget.search_is_over(state) or spawn.spent(state)
 
 
 def fault(state: State) -> str | None:
@@ -166,6 +164,14 @@ def fault(state: State) -> str | None:
     if verdict and verdict.score is None and not state.manifest.workspace.seed_may_fail:
         reason = verdict.private_reason or verdict.reason
         return f"the seed does not score ({verdict.kind}): {reason}"
+    # Until some program has scored, nothing shows that the evaluator can score any.
+    if not state.leader and (doubter := state.evaluator_doubted_by) and (its := doubter.first):
+        return (
+            "the evaluator may be broken, since it has scored no program and failed on "
+            f"{name_of(doubter.number)}. If it is, mend it and run harness resume --rescore. If "
+            "not, have it raise Invalid for such an answer. The cause: "
+            f"{its.private_reason or its.reason}"
+        )
     failed = None if state.generation else state.seed.measured.get(("holdout", 0))
     # A better program may keep a limit that the seed breaks, unless the two must be compared.
     if failed and failed.score is None and (state.manifest.evaluator.confirm or not failed.limit):

@@ -54,6 +54,7 @@ class State:
         self.lineages: dict[str, Lineage] = {}
         self.alive: dict[str, Lineage] = {}
         self.generation = 0
+        self.overlapping_generation = 0  # The latest that was planned a free slot at a time.
         # An attempt passes through these three in turn.
         self.waiting: set[int] = set()
         self.in_session: dict[int, Spend] = {}  # With the allowance of each.
@@ -68,6 +69,7 @@ class State:
         self.is_noisy = False  # Whether any program has had two different scores.
         self.no_credit: dict[str, str] = {}  # Agents that wait for a resume, each with its failure.
         self.evaluator_error: str | None = None
+        self.evaluator_doubted_by: Attempt | None = None  # The latest that it could not score.
         self.was_unconfined = False  # At any time: what agents read then stays read.
         self.steering: list[events.Steered] = []
         self.spawns: dict[int, Spawn] = {}  # Those not planned yet, by their requests' numbers.
@@ -95,13 +97,18 @@ class State:
     @property
     def overlaps(self) -> bool:
         """Whether a free slot gets work at once. What is planned then depends on timing."""
-        manifest, settings = self.manifest, self.settings
+        manifest = self.manifest
         if any(each.top for each in manifest.evaluator.stages):
             return False  # Such a stage compares a whole generation.
         if manifest.search.overlap is not None:
             return manifest.search.overlap
-        is_slow = settings.jobs > 1 and self.mean_session_seconds >= _INSTANT_SECONDS
-        return is_slow and not all(resolve(each, manifest).is_free for each in settings.agents)
+        is_slow = self.settings.jobs > 1 and self.mean_session_seconds >= _INSTANT_SECONDS
+        return is_slow and not self.is_free
+
+    @property
+    def is_free(self) -> bool:
+        """Whether no agent that makes its attempts costs anything."""
+        return all(resolve(each, self.manifest).is_free for each in self.settings.agents)
 
     @property
     def lessons(self) -> Lessons:
@@ -154,11 +161,16 @@ class State:
         return (self.attempts[rank[-1]] for rank in self.ranking.ranks)
 
     @property
+    def leader(self) -> Attempt | None:
+        """The first in the ranking. The closing measurements may make another the `best`."""
+        return next(self.ranked(), None)
+
+    @property
     def best(self) -> Attempt | None:
         winner = self.ending.winner if self.ending else None
         if winner is not None and self.attempts[winner].rank:
             return self.attempts[winner]
-        return next(self.ranked(), None)
+        return self.leader
 
     @property
     def last_gain(self) -> int:
@@ -205,6 +217,12 @@ class Attempt:
         return self.is_overruled or (self.review is not None and not self.review.verdict)
 
     @property
+    def is_cheat(self) -> bool:
+        # Its verdict is away while a changed problem is scored again.
+        verdicts = (self.verdict, self.withheld, self.session and self.session.verdict)
+        return bool(self.revoked) or any(each and each.traits.is_cheat for each in verdicts)
+
+    @property
     def has_program(self) -> bool:
         return self.session is not None or self.number == SEED
 
@@ -236,9 +254,13 @@ class Attempt:
         return self.session.size if self.session else 0
 
     @property
+    def reports(self) -> list[Report]:
+        """Of all its sessions, the interrupted ones too."""
+        return [each.report for each in (*self.interruptions, self.session) if each]
+
+    @property
     def spend(self) -> Spend:
-        sessions = (*self.interruptions, *filter(None, [self.session]))
-        return sum((each.report.spend for each in sessions), Spend())
+        return sum((each.spend for each in self.reports), Spend())
 
     @property
     def is_noisy(self) -> bool:
@@ -321,14 +343,14 @@ class Lineage:
 
 
 def duplicate_of(original: int) -> Verdict:
-    return Verdict("duplicate", reason=f"the same program as {_name(original)}")
+    return Verdict("duplicate", reason=f"the same program as {name_of(original)}")
 
 
 def respelling_of(original: int) -> Verdict:
-    return Verdict("duplicate", reason=f"a respelling with the same result as {_name(original)}")
+    return Verdict("duplicate", reason=f"a respelling with the same result as {name_of(original)}")
 
 
-def _name(number: int) -> str:
+def name_of(number: int) -> str:
     return "the seed" if number == SEED else f"attempt {number}"
 
 

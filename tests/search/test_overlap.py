@@ -1,6 +1,7 @@
 """Long and uneven sessions: no slot waits, the tuner gets its turn, and a stall is met."""
 
 import random
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
@@ -8,9 +9,10 @@ from hypothesis import strategies as st
 
 from benchmarks.simulation import Simulation
 from harness.model import Report, Spend, Verdict
+from harness.search.conversation import notebook_for
 
 
-def run_of(score, evaluation=1.0, usd=None, jobs=4, seed=0, **sections):
+def run_of(score, evaluation=1.0, usd=None, jobs=4, seed=0, seconds=None, **sections):
     """Attempt N scores `score(N)`, and crashes if that is None. A session takes about a minute."""
 
     def agent(session):
@@ -26,7 +28,7 @@ def run_of(score, evaluation=1.0, usd=None, jobs=4, seed=0, **sections):
         return 60 * random.Random(f"{seed} {number}").lognormvariate(0, 0.8)
 
     manifest = {"objective": {"direction": "maximize"}, **sections}
-    return Simulation(manifest, "0 seed", agent, judge, jobs, lengths=lengths).run()
+    return Simulation(manifest, "0 seed", agent, judge, jobs, lengths=seconds or lengths).run()
 
 
 def assignments(run, operator=None):
@@ -121,3 +123,30 @@ def test_a_stalled_run_tries_a_fresh_agent_on_the_winner_and_stops_if_it_is_paid
     assert run.state.generation == generations and assignments(run)[-1].operator == "polish"
     assert [(x.generation, x.parents) for x in fresh] == [(n, (2,)) for n in range(4, generations)]
     assert ("budget.patience=null" in run.state.ending.reason) == (generations < 12)
+
+
+def test_a_generation_is_completed_though_overlap_ends_within_it():
+    # After attempt 6 the mean session is under half a second.
+    state = run_of(lambda n: n, 0.01, jobs=2, seconds=lambda n: 2.5 if n == 1 else 0.01).state
+
+    assert state.overlapping_generation == 2 and not state.overlaps
+    assert [len(state.generations[each]) for each in range(1, 9)] == [4] * 8
+
+
+def test_a_policy_is_the_same_in_capitals():
+    runs = (run_of(lambda n: 1, usd=0.1, search={"policy": each}) for each in ("greedy", "Greedy"))
+    assert assignments(next(runs)) == assignments(next(runs))
+
+
+def test_a_notebook_reaches_the_next_try_of_its_lineage_unless_its_author_cheated():
+    run = run_of(lambda n: 9 if n == 1 else 1 / n, jobs=1)
+    state, best = run.state, run.state.best
+    failed = state.lineages[best.assignment.lineage].attempts[-2]
+    following = state.lineages[best.assignment.lineage].attempts[-1]
+    for each in (best, failed):
+        each.session = replace(each.session, notebook=f"of {each.number}")
+    following.session = None
+
+    assert failed is not best and notebook_for(state, following) == f"of {failed.number}"
+    failed.revoked = "it cheated"
+    assert notebook_for(state, following) == f"of {best.number}"

@@ -24,10 +24,10 @@ def policy_of(settings: Settings) -> Policy:
     name = settings.manifest.search.policy
     if name.endswith(".py") or ".py:" in name:
         return _users_policy(settings)
-    if name.lower() not in POLICIES:
+    if name not in POLICIES:
         remedy = suggestion(name, [*POLICIES, "FILE.py"])
         raise UserError("search.policy", f"there is no policy {name}", remedy)
-    return POLICIES[name.lower()]
+    return POLICIES[name]
 
 
 def _users_policy(settings: Settings) -> Policy:

@@ -43,7 +43,9 @@ def _plan(
     free = state.settings.jobs - len(state.pending)
     if state.pending and not (state.overlaps and free > 0):
         return Plan()
-    latest = state.generations.get(state.generation, ()) if state.overlaps else ()
+    # Overlap ends once sessions have become quick, and the generation that it began is completed.
+    may_be_open = state.overlaps or state.overlapping_generation == state.generation
+    latest = state.generations.get(state.generation, ()) if may_be_open else ()
     begun = sum(each.assignment.kind != "tune" for each in latest)
     has_room = bool(latest) and begun < state.manifest.search.population
     generation, begun = (state.generation, begun) if has_room else (state.generation + 1, 0)
