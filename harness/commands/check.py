@@ -116,7 +116,8 @@ def _secrecy(problem: Problem) -> Iterator[Finding]:
 
 def _seed(subject: str, verdict: Verdict, manifest: Manifest) -> Finding:
     if verdict.score is None:
-        if manifest.workspace.seed_may_fail and verdict.kind != "evaluator_error":
+        is_evaluators = verdict.kind == "evaluator_error" or verdict.may_be_evaluators
+        if manifest.workspace.seed_may_fail and not is_evaluators:
             text = f"{verdict.kind}, as it may, so the evaluator is untried: {verdict.reason}"
             return Finding(subject, "look", text)
         return Finding(subject, "fail", f"{verdict.kind}: {verdict.reason}")

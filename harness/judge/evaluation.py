@@ -322,7 +322,8 @@ def _scored(reported: dict[str, float | str], name: str) -> Verdict:
     else:
         given = list(islice(reported, 20))
         reason = f"the evaluator gave no metric {name} (objective.metric), only {given}"
-    return Verdict("invalid", reason=_clean(reason), metrics=metrics)
+    is_missing = name not in reported
+    return Verdict("invalid", reason=_clean(reason), metrics=metrics, may_be_evaluators=is_missing)
 
 
 def _clean(text: str) -> str:

@@ -153,7 +153,8 @@ class Judge:
         metrics = {name: mean(each.metrics[name] for each in verdicts) for name in names}
         if purpose != "stage" and (reason := self.manifest.objective.violation(metrics)):
             refused = replace(verdicts[0], kind="invalid", score=None, answer=None)
-            return replace(refused, reason=reason, metrics=metrics)
+            is_missing = not self.manifest.objective.constraints.keys() <= metrics.keys()
+            return replace(refused, reason=reason, metrics=metrics, may_be_evaluators=is_missing)
         return replace(
             verdicts[0],
             score=metrics[self.manifest.objective.metric],
@@ -190,7 +191,7 @@ class Judge:
         reason = f"the evaluator could not use the answer: {verdict.reason}"
         # The lines after the first quote the evaluator's source.
         shown = reason if self.manifest.evaluator.visible else reason.partition("\n")[0]
-        return replace(verdict, kind="invalid", reason=shown)
+        return replace(verdict, kind="invalid", reason=shown, may_be_evaluators=True)
 
 
 def concealed(verdict: Verdict, split: Split) -> dict[str, Any]:
