@@ -6,6 +6,7 @@ import unicodedata
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from io import BytesIO
 from math import ceil, floor, log10
 from pathlib import Path
@@ -14,7 +15,7 @@ from threading import Lock
 from typing import Any, NamedTuple
 
 from harness.ui import text
-from harness.ui.comparison import load
+from harness.ui.comparison import RESULT, load
 from harness.ui.views import View
 
 _BASES = {"attempts": "at equal attempts", "usd": "at equal dollars", "end": "as the runs ended"}
@@ -396,6 +397,12 @@ def _ranks(result: View) -> Any:
 
 def page(folder: Path, live: bool) -> str:
     """For `ui` and `report`. It has no script."""
+    return _page(folder, live, (folder / RESULT).stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=1)
+def _page(folder: Path, live: bool, changed_at: int) -> str:
+    """An open page reloads itself, and drawing it would take a core from the runs."""
     from harness.ui.page import data_url, render  # Late: `compare` itself does without Jinja.
 
     result, pictures = load(folder), []

@@ -127,10 +127,15 @@ def mishaps(state: State, work: Attempt) -> Iterator[str]:
     has_crashed = verdict and verdict.traits.is_lesson and verdict.kind != "invalid"
     if verdict and has_crashed and not verdict.private_reason and on_split(state.manifest):
         yield "It failed on the train split."
-    if (holdout := work.measured.get(("holdout", 0))) and holdout.score is None:
+    if holdout := failed_holdout(work):
         yield f"When it was measured again: {reason(holdout)}"
     if work.revoked and work.first and work.first.score is not None:
         yield f"It scored {number(work.first.score)} before it was revoked."
+
+
+def failed_holdout(attempt: Attempt) -> Verdict | None:
+    verdict = attempt.measured.get(("holdout", 0))
+    return verdict if verdict and verdict.score is None else None
 
 
 def is_refused(work: Attempt) -> bool:

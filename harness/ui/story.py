@@ -14,11 +14,7 @@ _MOST_RIVALS = 3
 
 def path(state: State) -> list[Attempt]:
     """From the first step after the seed to the best, by the program that each began from."""
-    found, attempt = [], state.best or state.seed
-    while attempt.assignment.parents:
-        found.append(attempt)
-        attempt = state.attempts[attempt.assignment.parents[0]]
-    return found[::-1]
+    return state.line((state.best or state.seed).number)[-2::-1]
 
 
 def steps(state: State) -> list[dict[str, Any]]:

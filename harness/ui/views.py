@@ -8,7 +8,7 @@ from typing import Any
 
 from harness.errors import Fault, some
 from harness.git import git
-from harness.model import SEED, Assignment, Verdict
+from harness.model import SEED, Assignment
 from harness.search import orchestrator, review
 from harness.search.grid import feature, front
 from harness.search.noise import interval
@@ -153,15 +153,10 @@ def _rows_of(state: State, attempt: Attempt) -> list[View]:
                 for split, score in scores.items()
                 if split != "train" and score is not None and train is not None
             },
-            "failed": ["holdout"] if _failed_holdout(attempt) else [],
+            "failed": ["holdout"] if sessions.failed_holdout(attempt) else [],
         }
 
     return [row(None, metric), *(row(*each) for each in groups.items())]
-
-
-def _failed_holdout(attempt: Attempt) -> Verdict | None:
-    verdict = attempt.measured.get(("holdout", 0))
-    return verdict if verdict and verdict.score is None else None
 
 
 def _notices(state: State, run: str, best_score: float | None) -> list[str]:
@@ -188,7 +183,7 @@ def _notices(state: State, run: str, best_score: float | None) -> list[str]:
             f"check it with `harness verify {run}`."
         )
     for attempt in dict.fromkeys(each.number for each in (state.best, state.seed) if each):
-        if verdict := _failed_holdout(state.attempts[attempt]):
+        if verdict := sessions.failed_holdout(state.attempts[attempt]):
             cause = one_line(verdict.private_reason or verdict.reason, 300)
             who = "winner" if attempt else "seed"
             found.append(f"The {who} failed on the holdout ({verdict.kind}): {cause}")

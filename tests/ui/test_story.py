@@ -123,7 +123,7 @@ def test_the_page_says_what_happened_at_any_width(troubled, report):
     for width in (390, 800):
         page.set_viewport_size({"width": width, "height": 800})
         cut_off = (
-            page.locator("#lineages, #attempts")
+            page.locator("#splits, #lineages, #attempts")
             .locator("th:visible, td:visible")
             .evaluate_all(
                 """cells => cells.filter((each) => each.scrollWidth > each.clientWidth + 1
