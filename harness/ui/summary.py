@@ -120,7 +120,7 @@ def agent_table(status: View) -> tuple[list[str], list[list[object]]] | None:
     header = ["agent", "attempts", "scored", "beat parent", f"best{status['on']}", "spend"]
     rows = [
         [
-            one_line(each["agent"], 40),
+            one_line(each["agent"], 40) + "".join(f" ({role})" for role in each["roles"]),
             each["attempts"],
             each["scored"],
             each["improved"],

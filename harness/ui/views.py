@@ -288,8 +288,10 @@ def _agent_records(state: State) -> list[View]:
 def _record(state: State, agent: str, attempts: list[Attempt]) -> View:
     account = state.accounts.by_agent[agent]
     ranks = [each.rank for each in attempts if each.rank]
+    search = state.manifest.search
     return {
         "agent": agent,
+        "roles": [each for each in ("orchestrator", "reviewer") if getattr(search, each) == agent],
         "attempts": len(attempts),
         "scored": len(ranks),
         "improved": sum(beat_parent(state, each) for each in attempts),

@@ -117,6 +117,9 @@ def test_the_page_says_what_happened_at_any_width(troubled, report):
     expect(page.locator("#figures")).to_contain_text("the best is 400% above it")
     expect(page.locator("#winner dl")).to_contain_text(re.compile(r"score on train\s*40"))
     expect(page.locator("#lineage-06-improve")).to_contain_text(re.compile(r"revoked\s+It guesses"))
+    expect(page.locator("#agents")).to_contain_text(
+        re.compile(r"\(orchestrator\).*\(reviewer\)", re.S)
+    )
     assert "50 on validation (400% above the benchmark, 10)" in troubled("status").stdout
 
     page.get_by_role("radio", name="Latest").check()
