@@ -84,11 +84,18 @@ class RecordedCandidate(Candidate):
             return self.decode(b"".join(wire.encode([value])))[0]
 
     def request(self, target: str, /, *args: Any, **kwargs: Any) -> Any:
-        if not self._is_answering:
-            raise Fault(_ONE_ANSWER)
+        self._require_answering()
         return super().request(target, *args, **kwargs)
 
+    def connect(self, *args: Any, **kwargs: Any) -> Any:
+        self._require_answering()
+        return super().connect(*args, **kwargs)
+
     def _ask(self, *request: object) -> Any:
-        if request[0] in ("run", "read") and not self._is_answering:
-            raise Fault(_ONE_ANSWER)
+        if request[0] in ("run", "read"):
+            self._require_answering()
         return super()._ask(*request)
+
+    def _require_answering(self) -> None:
+        if not self._is_answering:
+            raise Fault(_ONE_ANSWER)
