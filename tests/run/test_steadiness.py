@@ -287,7 +287,7 @@ def test_other_splits_seeds_are_this_machines_secret(harness, toy, tmp_path):
 
     agent = toy.agent(f"""
         try: print(open("{harness.home}/.local/state/harness/salt/value").read())
-        except PermissionError: answer(attempt + 1)
+        except (PermissionError, FileNotFoundError): answer(attempt + 1)  # Denied, or hidden.
     """)
     toy.evaluate(f"return candidate.call('solution.py:solve') * (task.seed % 10**6 == {here})")
     harness.json("start", toy, "--agent", agent, *ONE)
