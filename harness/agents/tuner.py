@@ -14,6 +14,7 @@ from harness.errors import Interrupted
 from harness.model import Changes, Operator, Report, Spend, Verdict, overlay
 from harness.problem import constants
 from harness.problem.constants import Constant
+from harness.problem.regions import may_have_markers
 
 Values = tuple[int | float, ...]
 Cost = Callable[[Values], float]  # Less is better, and a failure is infinite.
@@ -149,7 +150,7 @@ def _tunable(session: Session, changes: Changes) -> list[Constant]:
     # In a large repository: what agents changed, then what the user marked, then the rest.
     paths = sorted(
         files,
-        key=lambda path: (path not in changes, b"EVOLVE-BLOCK" not in files[path].content, path),
+        key=lambda path: (path not in changes, not may_have_markers(files[path].content), path),
     )
     code = (path for path in paths if not path.lower().endswith(_NOT_CODE))
     found = []

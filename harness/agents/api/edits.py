@@ -11,7 +11,7 @@ from typing import NamedTuple
 from harness.model import Changes, File, overlay, shorten
 from harness.problem.contents import Problem
 from harness.problem.edits import EditRules
-from harness.problem.regions import RegionError, Span, marked_spans
+from harness.problem.regions import RegionError, Span, marked_spans, may_have_markers
 from harness.problem.syntax import is_python, python_tree
 
 _EDITABLE_CHARACTERS, _PROTECTED_CHARACTERS = 400_000, 16_000
@@ -80,7 +80,7 @@ class Program:
             "evaluator": is_visible and shorten(self.evaluator.strip(), _PROTECTED_CHARACTERS),
             "protected": _within(protected, _PROTECTED_CHARACTERS),
             "files": files,
-            "has_regions": any("EVOLVE-BLOCK" in text for text in files.values()),
+            "has_regions": any(map(_has_markers, files.values())),
         }
 
     def candidates(self, answer: str, most: int, is_cut: bool) -> list[tuple[str, Changes]]:
@@ -113,11 +113,15 @@ class Program:
         return changes
 
 
+def _has_markers(text: str) -> bool:
+    return may_have_markers(text.encode(errors="replace"))
+
+
 def _within(texts: dict[str, str], room: int) -> dict[str, str]:
     """As many whole files as fit: those with regions first, then the smallest."""
     chosen = {}
     for path, text in sorted(
-        texts.items(), key=lambda each: ("EVOLVE-BLOCK" not in each[1], len(each[1]))
+        texts.items(), key=lambda each: (not _has_markers(each[1]), len(each[1]))
     ):
         if len(text) <= room:
             chosen[path] = text.rstrip("\n")
@@ -373,7 +377,7 @@ def _shifted(text: str, before: str, after: str) -> str:
 
 
 def _regions(code: str) -> list[str]:
-    if "evolve-block" not in code.lower():
+    if not _has_markers(code):
         return [code]
     try:
         spans = marked_spans(code)
