@@ -25,6 +25,7 @@ from harness.model import (
 )
 from harness.problem.contents import FrozenProblem
 from harness.sandbox.sandbox import Sandbox
+from harness.sandbox.system import cores
 
 _SPLITS: dict[Purpose, Split] = {"stage": "train", "holdout": "holdout"}
 _CONFIRMING: tuple[Purpose, ...] = ("final", "holdout")  # These trust no incremental build.
@@ -170,7 +171,9 @@ class Judge:
         )
         with doing("profiling the seed"):
             verdict = self._evaluator.evaluate({}, conditions, {})
-        return Verdict("scored", notes=verdict.notes, seconds=verdict.seconds)
+        toolchains, profile = verdict.notes or ("", "")
+        notes = f"cores: {cores()}\n{toolchains}".strip(), profile
+        return Verdict("scored", notes=notes, seconds=verdict.seconds)
 
     def _evaluate(self, changes: Changes, conditions: Conditions, blobs: Blobs) -> Verdict:
         verdict = self._evaluator.evaluate(changes, conditions, blobs)

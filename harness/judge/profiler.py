@@ -58,7 +58,7 @@ def report() -> str:
 def toolchains() -> str:
     import subprocess
 
-    present, lines = _file_kinds(), [f"cores: {_cores()}"]
+    present, lines = _file_kinds(), []
     for question in (each for each, kinds in _TOOLCHAINS.items() if kinds & present):
         done = subprocess.run(question, shell=True, capture_output=True, text=True)
         if done.returncode == 0 and done.stdout.strip():
@@ -216,10 +216,6 @@ def _table(title: str, costs: Counter[str]) -> str:
         if cost > _LEAST_SHARE * total
     ]
     return "\n".join([title, *rows]) if rows else ""
-
-
-def _cores() -> int | None:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 
 
 def _file_kinds() -> set[str]:
