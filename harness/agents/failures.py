@@ -36,7 +36,7 @@ _WAIT = re.compile(
 )
 _AMOUNT = re.compile(r"(\d+(?:\.\d+)?) ?(ms|[dhms])")
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
-_LONGEST_WAIT_SECONDS = 8 * 86400  # The longest quota is a week's.
+LONGEST_WAIT_SECONDS = 8 * 86400  # The longest quota is a week's.
 
 
 def diagnose(report: Report, remedy: str, status: int | None = None) -> Report:
@@ -58,7 +58,7 @@ def diagnose(report: Report, remedy: str, status: int | None = None) -> Report:
     may_pass = status is None and (_BUSY.search(failure) or UNREACHABLE.search(failure))
     if is_busy or may_pass or report.retry_at:
         retry_at = report.retry_at or _reset_time(failure)
-        latest = time.time() + _LONGEST_WAIT_SECONDS
+        latest = time.time() + LONGEST_WAIT_SECONDS
         return replace(report, trouble="outage", retry_at=retry_at and min(retry_at, latest))
     return report
 

@@ -39,6 +39,7 @@ from harness.agents.session import History, Session
 from harness.errors import UserError
 from harness.files import TooLarge, read_regular
 from harness.model import Spend
+from harness.search.state import CUT_OFF
 
 # With a title, it spends no call on making one up. Only its log tells of retries.
 _FLAGS = "run --format json --auto --pure --title harness --print-logs --log-level ERROR"
@@ -250,7 +251,7 @@ class OpenCode(CliAgent):
                     parsed.spend += self._price(step)
                     parsed.finished, is_open = step["reason"] != "tool-calls", False
                     if step["reason"] == "length":
-                        parsed.error = "the model's answer was cut off at its token limit"
+                        parsed.error = CUT_OFF
                 case {"type": "error", "error": error}:
                     details = error.get("data", {})
                     parsed.error = details.get("message") or error["name"]

@@ -15,7 +15,7 @@ from harness.agents.session import Session
 from harness.agents.session_client import ADDRESS_VARIABLE, as_text
 from harness.errors import Fault, Interrupted, UserError, suggestion
 from harness.files import replace_file
-from harness.model import Changes, Decision, Replacement, Verdict
+from harness.model import Changes, Decision, Replacement, Verdict, storable
 from harness.problem.edits import Submission, left_out_notice, past_limits_notice
 from harness.search import orchestrator, record
 
@@ -107,7 +107,7 @@ class _Server:
         try:
             match request.endswith(b"\n") and json.loads(request):
                 case list(words):
-                    words = [str(each).encode(errors="replace").decode() for each in words]
+                    words = [storable(str(each)) for each in words]
                     return json.dumps(self._carry_out(*words)).encode()
             raise UserError("harness", "the command is too long", "Shorten it")
         except UserError as error:

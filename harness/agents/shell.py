@@ -12,10 +12,11 @@ from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
 
+from harness.agents.failures import LONGEST_WAIT_SECONDS
 from harness.agents.process import Command, ProcessAgent
 from harness.agents.readers import json_of, tail, text_of
 from harness.agents.session import Session, SessionPaths
-from harness.model import Report, Spend, operator_kind, operator_traits
+from harness.model import Report, Spend, operator_kind, operator_traits, storable
 from harness.sandbox import system
 from harness.sandbox.spec import ProcessResult
 from harness.search import review
@@ -29,7 +30,7 @@ class _ReportFile(BaseModel):
     summary: str | None = None
     usd: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     tokens: int | None = Field(default=None, ge=0, lt=2**53)
-    retry_after: float | None = Field(default=None, ge=0, le=8 * 86400)
+    retry_after: float | None = Field(default=None, ge=0, le=LONGEST_WAIT_SECONDS)
 
 
 class Shell(ProcessAgent):
@@ -89,7 +90,7 @@ def _parse(text: str) -> _ReportFile:
         for name, number in _COST.findall(text):
             fields[name] = max(float(number), fields.get(name, 0))
     if isinstance(summary := fields.get("summary"), str):
-        fields["summary"] = summary.encode(errors="replace").decode()
+        fields["summary"] = storable(summary)
     with suppress(KeyError, TypeError, ValueError, OverflowError):
         fields["tokens"] = math.ceil(fields["tokens"])
     try:

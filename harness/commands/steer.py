@@ -19,7 +19,7 @@ from harness.commands.common import (
 )
 from harness.errors import UserError, some, suggestion
 from harness.events import Steered
-from harness.model import ANSWER, SEED, Blobs, Changes, File, Spawn
+from harness.model import ANSWER, SEED, Blobs, Changes, File, Spawn, storable
 from harness.problem.load import private_paths, read_answer
 from harness.problem.trees import looks_like_credential
 from harness.run.driver import Recorder
@@ -109,15 +109,10 @@ def _run_then(name: str) -> Callable[[Callable[..., None]], Callable[..., None]]
     return click.argument("words", nargs=-1, required=True, metavar=f"[RUN] {name}", callback=split)
 
 
-def _storable(words: str) -> str:
-    """A command line may hold bytes that are not UTF-8."""
-    return words.encode(errors="replace").decode()
-
-
 def _run_and_text(words: tuple[str | None, str], usage: str) -> tuple[str | None, str]:
     if words[0] is None and words[1] in run_names():
         raise UserError(words[1], "this is a run's name", f"Add your words: harness {usage}")
-    return words[0], _storable(words[1])
+    return words[0], storable(words[1])
 
 
 def _send(name: str | None, request: Steered, as_json: bool) -> None:
@@ -196,7 +191,7 @@ def revoke(run: str, attempt: int, reason: str, as_json: bool) -> None:
     \b
     harness revoke circle_packing-1 7 --reason "It exploits a gap in the evaluator."
     """
-    _send(run, Steered("revoke", str(attempt), _storable(reason)), as_json)
+    _send(run, Steered("revoke", str(attempt), storable(reason)), as_json)
 
 
 @click.command()
@@ -252,7 +247,7 @@ def submit(run: str | None, workspace: Path, parent: int, words: str, as_json: b
     """
     stored, blobs = open_run(run), Blobs()
     program = pack(_program_in(workspace, stored), blobs)
-    _request(stored, Spawn(_storable(words), (parent,), program=program), blobs, as_json)
+    _request(stored, Spawn(storable(words), (parent,), program=program), blobs, as_json)
 
 
 def _program_in(workspace: Path, run: StoredRun) -> Changes:

@@ -19,7 +19,18 @@ from harness.judge.builds import Build, Builder, Builds
 from harness.judge.kit_versions import parts_named_in
 from harness.judge.process import CandidateProcess, EvaluationFailed, how_it_ended, over_limit
 from harness.judge.wire import Link
-from harness.model import Blobs, Changes, File, Files, Split, Verdict, derive_seed, keep, overlay
+from harness.model import (
+    Blobs,
+    Changes,
+    File,
+    Files,
+    Split,
+    Verdict,
+    derive_seed,
+    keep,
+    overlay,
+    storable,
+)
 from harness.problem.contents import FrozenProblem
 from harness.sandbox.sandbox import Runner, Sandbox
 from harness.sandbox.spec import Permissions, ProcessLimits, ProcessSpec
@@ -229,10 +240,10 @@ class Evaluation:
                     verdict = (
                         _scored(result, metric)
                         if kind == "scored"
-                        else Verdict(kind, reason=_clean(result))
+                        else Verdict(kind, reason=storable(result))
                     )
-                    kept = {_clean(name): keep(blobs, data) for name, data in artifacts.items()}
-                    notes = tuple(map(_clean, notes))
+                    kept = {storable(name): keep(blobs, data) for name, data in artifacts.items()}
+                    notes = tuple(map(storable, notes))
                     if answer and verdict.score is not None:
                         verdict = replace(verdict, answer=(outputs := keep(blobs, answer)))
                     return replace(verdict, notes=notes, artifacts=kept, outputs=outputs[:16])
@@ -304,12 +315,12 @@ def _act(process: CandidateProcess, request: list[Any], link: Link) -> None:
         case ["over", limit]:
             raise over_limit(limit, process.limits)
         case ["unusable", why]:
-            raise EvaluationFailed("invalid", f"the reply is unusable: {_clean(why[:500])}")
+            raise EvaluationFailed("invalid", f"the reply is unusable: {storable(why[:500])}")
 
 
 def _scored(reported: dict[str, float | str], name: str) -> Verdict:
     metrics = {
-        _clean(key)[:200]: value
+        storable(key)[:200]: value
         for count, (key, value) in enumerate(reported.items())
         if isinstance(value, float)
         and math.isfinite(value)
@@ -323,12 +334,9 @@ def _scored(reported: dict[str, float | str], name: str) -> Verdict:
         given = list(islice(reported, 20))
         reason = f"the evaluator gave no metric {name} (objective.metric), only {given}"
     is_missing = name not in reported
-    return Verdict("invalid", reason=_clean(reason), metrics=metrics, may_be_evaluators=is_missing)
-
-
-def _clean(text: str) -> str:
-    """A lone surrogate cannot be stored."""
-    return text.encode(errors="replace").decode()
+    return Verdict(
+        "invalid", reason=storable(reason), metrics=metrics, may_be_evaluators=is_missing
+    )
 
 
 def _libraries(files: Changes) -> set[str]:
