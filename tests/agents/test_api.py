@@ -140,18 +140,17 @@ def test_fields_that_a_model_refuses_are_dropped_for_good(api, model):
     assert len(model.requests) == 4 and model.requests[-1]["max_completion_tokens"] == 900
 
 
-def test_an_outage_is_waited_out_and_costs_no_attempt(harness, api):
-    api(Refuse(429, headers={"retry-after": 1}))
+def test_an_outage_is_waited_out_and_a_bad_key_stops_at_once_at_no_attempts_cost(
+    harness, api, model
+):
+    busy = Refuse(429, headers={"retry-after": 1})
 
-    assert [each["score"] for each in harness.json("attempts")] == [101]
+    status = api(busy, Refuse(401, f"Incorrect API key provided: {KEY}"), generations=3, code=1)
 
-
-def test_a_bad_key_stops_at_once_with_the_remedy_and_without_the_key(harness, api, model):
-    status = api(Refuse(401, f"Incorrect API key provided: {KEY}"), generations=3, code=1)
-
-    assert len(model.requests) == 1
+    assert len(model.requests) == 2
     assert "Set OPENAI_API_KEY" in status["stop_reason"] and KEY not in status["stop_reason"]
     assert harness.json("resume")["best"]["score"] == 103
+    assert [each["score"] for each in harness.json("attempts")] == [101, 102, 103]
 
 
 def test_a_server_that_was_never_there_stops_the_run(api):
@@ -166,16 +165,6 @@ def test_silence_ends_at_the_idle_limit(harness, api):
     api(STALL, options=("--set", "limits.idle_seconds=0.3"))
 
     assert "limits.idle_seconds" in harness.json("attempts")[0]["reason"]
-
-
-def test_ctrl_c_does_not_wait_for_an_answer(harness, toy, api, model, eventually):
-    model.script.append(STALL)
-    driver = harness.spawn("start", toy, "--agent", "api:tiny", *serial(1))
-    eventually(lambda: model.requests)
-
-    driver.send_signal(signal.SIGINT)
-
-    assert driver.wait(60) == 130
 
 
 def test_a_reply_that_arrived_is_not_bought_again_after_a_kill(
@@ -245,7 +234,7 @@ def test_a_call_that_is_cut_off_counts_in_full(harness, toy, api, model, eventua
     driver = harness.spawn("start", toy, "--agent", "api:tiny", *serial(3), *options)
     eventually(lambda: model.bills)
     driver.send_signal(how)
-    driver.wait(60)
+    assert driver.wait(60) == (130 if how == signal.SIGINT else -how)  # It waits for no answer.
 
     status = harness.json("resume")
 
