@@ -101,6 +101,7 @@ class Database(ABC):
 class Sqlite(Database):
     NOW = "((julianday('now') - 2440587.5) * 86400)"
     BEGIN = "BEGIN IMMEDIATE"
+    _connection: sqlite3.Connection
 
     def __init__(self, path: Path) -> None:
         super().__init__()

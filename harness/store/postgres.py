@@ -31,6 +31,7 @@ _SCHEMA_LOCK = 0x6861726E
 
 class Postgres(Database):
     NOW = "CAST(EXTRACT(EPOCH FROM clock_timestamp()) AS DOUBLE PRECISION)"
+    _connection: psycopg.Connection[Any]
 
     def __init__(self, url: str) -> None:
         super().__init__()
