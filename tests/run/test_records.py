@@ -135,7 +135,10 @@ def test_any_evaluator_opts_in_with_one_call_and_may_use_nothing_else(harness, d
     assert harness.json("eval", digits)["score"] == 3
     assert harness.json("eval", digits, "--answer", file)["score"] == 5
 
-    others = 'len(candidate.read("solution.py"))', 'candidate.connect(["true"], 0, 1, 9, 99).code'
+    others = (
+        'len(candidate.read("solution.py"))',
+        'candidate.connect(["true"], 0, 1, 9, 99).returncode',
+    )
     for score in (*(f"len({obtain}) + {each}" for each in others), "1"):
         digits.evaluate(f"return {score}")
         result = harness.json("eval", digits, "--answer", file, code=1)
