@@ -44,6 +44,13 @@ def holds_credential(settings: bytes) -> bool:
     return bool(_CREDENTIAL.search(settings))
 
 
+def user_text(path: Path) -> str:
+    """A file of the user's, which may be a link. Empty if there is none."""
+    with suppress(OSError, ValueError):
+        return path.read_text("utf-8-sig", errors="replace")
+    return ""
+
+
 def read_regular(path: Path | str, max_bytes: float) -> File | None:
     """None unless it is a regular file: a link could lead anywhere, and a FIFO would hang."""
     try:

@@ -13,8 +13,9 @@ from harness.agents.adapter import CliAgent, ParsedOutput, Trial, flag, variable
 from harness.agents.credentials import Auth, Variables, aws, azure, google, secrets_in
 from harness.agents.pricing import Usage
 from harness.agents.process import Command
-from harness.agents.readers import dotenv, json_lines, settings_in, text_of, user_text
+from harness.agents.readers import dotenv, json_lines, settings_in, text_of
 from harness.agents.session import Session
+from harness.files import user_text
 from harness.model import overlay
 
 _FLAGS = """--yes-always --no-git --no-stream --no-pretty --no-fancy-input --no-check-update

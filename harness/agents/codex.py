@@ -24,11 +24,11 @@ from harness.agents.readers import (
     part,
     settings_in,
     text_of,
-    user_text,
     without,
 )
 from harness.agents.session import History, Outcome, Session
 from harness.errors import UserError
+from harness.files import user_text
 from harness.model import Report, Spend
 
 _FLAGS = (

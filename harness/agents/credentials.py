@@ -20,9 +20,9 @@ from typing import Literal
 from urllib.parse import urlsplit
 
 from harness.agents.login import Login
-from harness.agents.readers import json_object, json_of, tail, user_text
+from harness.agents.readers import json_object, json_of, tail
 from harness.errors import UserError
-from harness.files import remove, replace_file, write_files
+from harness.files import remove, replace_file, user_text, write_files
 from harness.model import File
 
 Variables = Mapping[str, str]

@@ -32,12 +32,11 @@ from harness.agents.readers import (
     merged,
     part,
     settings_in,
-    user_text,
     without,
 )
 from harness.agents.session import History, Session
 from harness.errors import UserError
-from harness.files import TooLarge, read_regular
+from harness.files import TooLarge, read_regular, user_text
 from harness.model import Spend
 from harness.search.state import CUT_OFF
 

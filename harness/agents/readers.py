@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 
 from harness.errors import UserError
-from harness.files import TooLarge, read_regular
+from harness.files import TooLarge, read_regular, user_text
 
 Json = dict[str, Any]
 # What is raised in reading JSON that has another shape than was expected.
@@ -66,13 +66,6 @@ def latest_events(home: Path, pattern: str) -> list[Json]:
 
 def as_lines(events: Iterable[object]) -> str:
     return "".join(f"{json.dumps(each)}\n" for each in events)
-
-
-def user_text(path: Path) -> str:
-    """A file of the user's, which may be a link. Empty if there is none."""
-    with suppress(OSError, ValueError):
-        return path.read_text("utf-8-sig", errors="replace")
-    return ""
 
 
 def commented_json(text: str) -> Any:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.errors import UserError
-from harness.files import write_files
+from harness.files import user_text, write_files
 from harness.kit.algotune import PACKAGE
 from harness.model import File
 from harness.problem.contents import STATEMENT
@@ -93,7 +93,7 @@ def _published_size(report: Path, name: str) -> int:
 
 def _requirements(module: Path, listing: Path, required: Sequence[str]) -> list[str]:
     """What the task imports and what solvers use, in the versions that the suite pins."""
-    text = listing.read_text("utf-8-sig", "replace") if listing.is_file() else ""
+    text = user_text(listing)
     pins = {name.lower(): pin for pin, name in re.findall(r"(?m)^(([\w.-]+)==[\w.]+)", text)}
     nodes = ast.walk(parse_python(module.read_bytes(), module))
     imported = {name.partition(".")[0] for name in imports_in(nodes)}

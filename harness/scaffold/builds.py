@@ -16,8 +16,9 @@ from typing import Any
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
+from harness.files import user_text
 from harness.problem.environment import environment_for
-from harness.scaffold.project import Project, SimpleCommand, in_folder, joined, text_of
+from harness.scaffold.project import Project, SimpleCommand, in_folder, joined
 
 COMPILED = (".c", ".cc", ".cpp", ".cxx", ".cu", ".f", ".f90", ".pyx", ".go", ".java", ".rs")
 MAKEFILES = ("Makefile", "makefile", "GNUmakefile")
@@ -134,7 +135,7 @@ def _cmake(project: Project, folder: str) -> str | None:
         return None
     if not (build := _used_folder(project, "CMakeCache.txt") or _named_folder(project, folder)):
         return None
-    cache = text_of(project.root / build / "CMakeCache.txt")
+    cache = user_text(project.root / build / "CMakeCache.txt")
     entries = {name: (kind, value) for name, kind, value in _CMAKE_ENTRY.findall(cache)}
     source = entries.get("CMAKE_HOME_DIRECTORY", ("", ""))[1]
     if source and Path(source).resolve().is_relative_to(project.root):
@@ -165,7 +166,7 @@ def _meson(project: Project, folder: str) -> str | None:
     known = _used_folder(project, "meson-private/cmd_line.txt")
     if not (build := known or _named_folder(project, folder)):
         return None
-    record = text_of(project.root / build / "meson-private/cmd_line.txt")
+    record = user_text(project.root / build / "meson-private/cmd_line.txt")
     given = record.partition("[properties]")[0]
     options = [f"-D{name}={value}" for name, value in re.findall(r"(?m)^(\S+) = (.*)$", given)]
     words = ["meson", "setup", build, folder, *(options if known else ["--buildtype=release"])]

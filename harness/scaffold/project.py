@@ -16,7 +16,7 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 
 from harness.errors import UserError
-from harness.files import folders_of
+from harness.files import folders_of, user_text
 from harness.git import git_paths, repository_of
 from harness.model import File, Files
 from harness.problem.contents import MANIFEST
@@ -134,16 +134,11 @@ class Project:
         return any(self.holds(f"{folder}/{name}") for name in names)
 
     def text(self, path: str) -> str:
-        return self.seed.get(os.path.normpath(path), File(b"")).text.removeprefix("\ufeff")
+        return self.seed.get(os.path.normpath(path), File(b"")).text
 
 
 def in_folder(folder: str, command: str) -> str:
     return command if folder == "." else f"(cd {shlex.quote(folder)} && {command})"
-
-
-def text_of(path: Path) -> str:
-    """Empty if there is no such file."""
-    return path.read_text("utf-8", "replace") if path.is_file() else ""
 
 
 def joined(folder: str, path: str) -> str:
@@ -201,9 +196,9 @@ def folders_above(home: Path) -> list[Path]:
 def needs_top(home: Path, commands: Sequence[str]) -> bool:
     """Whether the tools of a repository's subfolder use what lies outside it."""
     above = folders_above(home)
-    own = [*commands, *(text_of(home / name) for name in _MANIFESTS.split())]
+    own = [*commands, *(user_text(home / name) for name in _MANIFESTS.split())]
     return bool(above and any(re.search(r"(?<![\w./])\.\./", each) for each in own)) or any(
-        (folder / name).exists() and re.search(mark, text_of(folder / name))
+        (folder / name).exists() and re.search(mark, user_text(folder / name))
         for folder in above
         for name, mark in _SHARED_FILES.items()
     )
