@@ -15,13 +15,14 @@ from harness.kit.imported.tools import EVALUATORS
 from harness.model import File, Verdict
 from harness.problem.contents import HOLDOUT_LIST, STATEMENT
 from harness.problem.trees import read_folder
+from harness.sandbox.system import PACKAGE
 from harness.scaffold import algotune, frontier, openevolve
 from harness.scaffold.draft import InitDraft, Recipe, draft_problem
 from harness.scaffold.project import folders_above
 from harness.scaffold.trial import Unscored, run_in_checkout, try_seed
 from harness.scaffold.writer import Imported, new_problem, render
 
-_EXAMPLE_FILES = Path(__file__).parent.parent / "scaffold/examples"
+_EXAMPLE_FILES = PACKAGE / "scaffold/examples"
 _EXAMPLES = {
     "construction": Recipe(input="12", direction="maximize"),
     "heuristic": Recipe(input="[rng.randint(1, 1000) for _ in range(40)], 7", direction="minimize"),

@@ -23,8 +23,9 @@ from harness.commands.common import (
 )
 from harness.errors import writing
 from harness.judge.judge import Judge
+from harness.judge.kit_versions import kit_digest
 from harness.model import Answers, Changes, Files, Split, Verdict, digest, overlay
-from harness.problem.contents import is_bundled, kit_digest
+from harness.problem.contents import is_bundled
 from harness.run.judging import judging
 from harness.run.resume import stored_problem
 from harness.search.noise import interval, is_exact
@@ -92,7 +93,7 @@ def _certificate(run: StoredRun, attempt: Attempt) -> dict[str, Any]:
         "nonce": nonce,
         "code_sha256": _hashes(overlay(problem.seed, changes)),
         "evaluator_sha256": _hashes(problem.evaluator_files),
-        "kit_sha256": kit_digest(problem) or None,
+        "kit_sha256": kit_digest(problem),
         "hidden_sha256": problem.hidden_digest,
         "sandbox": "none" if run.state.was_unconfined else "on",
         "versions": {

@@ -4,16 +4,16 @@ A run freezes its evaluator but not the kit, so an upgrade could otherwise mix t
 """
 
 import re
-from pathlib import Path
 
-from harness.model import Files
+from harness.model import Files, digest
 from harness.problem.contents import Problem, bears_on_scores
+from harness.sandbox.system import PACKAGE
 
 # Raise a part's number whenever a change to it can change a score or a verdict. Runs that use it,
 # even through another part, are then scored again as they resume. A part that is not here has 1.
 SCORING_VERSIONS = {"commands": 2, "functions": 2, "timing": 2}
 
-_KIT = Path(__file__).parent.parent / "kit"
+_KIT = PACKAGE / "kit"
 _PARTS = {path.stem: path for path in _KIT.glob("[!_]*")}
 # By its full name, which may stand in a call's target or a command, or in a list of imports.
 _NAMED = re.compile(rb"harness\.kit(?:\.(\w+)|\s+import\s*(\([^)]*|(?:\\\r?\n|[^#\n])*))")
@@ -29,6 +29,13 @@ def kit_versions(problem: Problem) -> dict[str, int]:
         for source in path.glob("*.py") if path.is_dir() else [path]:
             unread |= _parts(source.read_bytes()) - used
     return {part: version for part, version in SCORING_VERSIONS.items() if part in used}
+
+
+def kit_digest(problem: Problem) -> str | None:
+    """For a certificate. None for a problem that does not use the kit."""
+    if not any(b"harness.kit" in file.content for file in problem.evaluator_files.values()):
+        return None
+    return digest(b"".join(path.read_bytes() for path in sorted(_KIT.rglob("*.py"))))
 
 
 def parts_named_in(files: Files) -> set[str]:

@@ -11,14 +11,14 @@ from harness.manifest import Manifest
 from harness.model import Files, Split, digest
 from harness.problem.inline_tests import inline_tests
 from harness.problem.regions import may_have_markers
+from harness.sandbox.system import PACKAGE
 
 MANIFEST, STATEMENT = "problem.yaml", "problem.md"
 # Files that programs get on the holdout split alone, and the list of those taken from the seed.
 HOLDOUT_FILES, HOLDOUT_LIST = "hidden/holdout-files/", "hidden/holdout-files.txt"
 
-_PACKAGE = Path(__file__).resolve().parent.parent
 # A wheel holds skills/ and problems/ inside the package; a checkout, beside it.
-BUNDLED = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parent
+BUNDLED = PACKAGE / "bundled" if (PACKAGE / "bundled").is_dir() else PACKAGE.parent
 
 
 @dataclass(frozen=True)
@@ -132,10 +132,3 @@ class FrozenProblem:
             if not (folder := self._root / name).exists():
                 write_once(folder, {**self._seed, **files})
         return folder
-
-
-def kit_digest(problem: Problem) -> str:
-    """Empty for a problem that does not use the kit."""
-    if not any(b"harness.kit" in file.content for file in problem.evaluator_files.values()):
-        return ""
-    return digest(b"".join(path.read_bytes() for path in sorted(_PACKAGE.glob("kit/**/*.py"))))
