@@ -25,7 +25,8 @@ from harness.model import Changes, File, Files
 ISOLATED = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 EMAIL = "<harness@localhost>"
 
-_FILE_MODE, _EXECUTABLE_MODE, _FOLDER_MODE = 0o100644, 0o100755, 0o40000
+FILE_MODE, EXECUTABLE_MODE, _FOLDER_MODE = 0o100644, 0o100755, 0o40000
+LINK_MODE, SUBMODULE_MODE = 0o120000, 0o160000
 _ENV = "/usr/bin/env"  # GitPython can add variables to our own, but it cannot take any away.
 # No program of the user's runs, and looking does not rewrite the index.
 _PASSIVE = ["--no-optional-locks", "-c", "core.fsmonitor=", "-c", f"core.hooksPath={os.devnull}"]
@@ -64,6 +65,12 @@ def user_git(
 def git_paths(folder: Path, *arguments: str, env: Mapping[str, str] | None = None) -> list[str]:
     """The paths that a command with -z lists in the user's repository."""
     return user_git(folder, *arguments, env=env).split("\0")[:-1]
+
+
+def tree_modes(folder: Path, commit: str) -> dict[str, int]:
+    """Of all that a commit of the user's holds below this folder, by path."""
+    entries = git_paths(folder, "ls-tree", "-r", "-z", commit)
+    return {entry.partition("\t")[2]: int(entry[:6], 8) for entry in entries}
 
 
 def repository_of(folder: Path) -> Path | None:
@@ -237,7 +244,7 @@ class Repo:
             if slash:
                 below.setdefault(name, {})[rest] = file
             elif file:
-                mode = _EXECUTABLE_MODE if file.executable else _FILE_MODE
+                mode = EXECUTABLE_MODE if file.executable else FILE_MODE
                 tree.files[name] = (self._store(b"blob", file.content), mode)
             else:
                 tree.files.pop(name, None)

@@ -2,6 +2,7 @@
 
 import shlex
 from dataclasses import asdict, dataclass
+from functools import cache, partial
 from pathlib import Path
 
 import click
@@ -9,16 +10,21 @@ import click
 from harness.commands.common import emit, json_option, run_argument
 from harness.errors import UserError, some
 from harness.files import folders_of
-from harness.git import EMAIL, git_paths, user_git
+from harness.git import (
+    EMAIL,
+    EXECUTABLE_MODE,
+    FILE_MODE,
+    LINK_MODE,
+    SUBMODULE_MODE,
+    tree_modes,
+    user_git,
+)
 from harness.model import SEED, Changes, File, differing
 from harness.search.noise import interval
 from harness.search.state import Attempt
 from harness.store.runs import StoredRun, open_run
 from harness.store.upstream import CREDIT, Moved, Rebased, Upstream
 from harness.ui.text import count, one_line
-
-_FILE, _EXECUTABLE = "100644", "100755"
-_POINTERS = ("120000", "160000")  # A link, a submodule.
 
 
 class History:
@@ -30,7 +36,7 @@ class History:
         self.stream: list[bytes] = []
         self.included: set[str] = set()  # The user's uncommitted edits that branches hold.
         self._rebased: dict[int, Rebased] = {}
-        self._modes: dict[str, dict[str, str]] = {}
+        self._modes_of = cache(partial(tree_modes, upstream.folder))
         self._blobs: dict[tuple[str, bytes], str] = {}
 
     def rebased(self, attempt: Attempt) -> Rebased:
@@ -45,7 +51,7 @@ class History:
             where = f" in {', '.join(conflicts)}" if conflicts else ""
             return f"it conflicts with your rewritten history{where}: use apply --to"
         for folder in sorted(folders_of(differing(onto.files, files))):
-            if self._modes_of(onto.commit).get(folder) in _POINTERS:
+            if self._modes_of(onto.commit).get(folder) in (LINK_MODE, SUBMODULE_MODE):
                 return f"it changes files in {folder}, a submodule or link: use apply"
         return None
 
@@ -98,12 +104,6 @@ class History:
         paragraphs = [subject, *filter(None, map(_words, new)), evidence]
         return _printable("\n\n".join(dict.fromkeys(paragraphs)))
 
-    def _modes_of(self, commit: str) -> dict[str, str]:
-        if commit not in self._modes:
-            entries = git_paths(self.upstream.folder, "ls-tree", "-r", "-z", commit)
-            self._modes[commit] = {entry.partition("\t")[2]: entry[:6] for entry in entries}
-        return self._modes[commit]
-
     def _commit(self, ref: str, parent: str, entries: list[str], message: str, at: Attempt) -> str:
         if not entries:
             return parent
@@ -118,7 +118,7 @@ class History:
         self.stream.append(body.encode())
         return mark
 
-    def _entries(self, step: Changes, before: Changes, modes: dict[str, str]) -> list[str]:
+    def _entries(self, step: Changes, before: Changes, modes: dict[str, int]) -> list[str]:
         lines = []
         # Removals first: a file may give way to a folder of its name.
         for path, file in sorted(step.items(), key=lambda item: (item[1] is not None, item[0])):
@@ -126,11 +126,11 @@ class History:
             if not file:
                 lines.append(f'D "{quoted}"')
                 continue
-            mode, old = _EXECUTABLE if file.executable else _FILE, before.get(path)
+            mode, old = EXECUTABLE_MODE if file.executable else FILE_MODE, before.get(path)
             is_kept = old and old.executable == file.executable
-            if is_kept and modes.get(path) in (_FILE, _EXECUTABLE):
+            if is_kept and modes.get(path) in (FILE_MODE, EXECUTABLE_MODE):
                 mode = modes[path]  # Some disks call every file executable.
-            lines.append(f'M {mode} {self._blob(path, file)} "{quoted}"')
+            lines.append(f'M {mode:o} {self._blob(path, file)} "{quoted}"')
         return lines
 
     def _blob(self, path: str, file: File) -> str:

@@ -14,7 +14,16 @@ from typing import NamedTuple
 
 from harness.errors import UserError
 from harness.files import folders_of
-from harness.git import current_branch, git_paths, merge_file, repository_of, user_git
+from harness.git import (
+    EXECUTABLE_MODE,
+    SUBMODULE_MODE,
+    current_branch,
+    git_paths,
+    merge_file,
+    repository_of,
+    tree_modes,
+    user_git,
+)
 from harness.manifest import Checkout
 from harness.model import SEED, Changes, File, Files, differing, overlay, same
 from harness.problem.contents import Problem, is_bundled, seed_folder
@@ -207,10 +216,10 @@ class Upstream:
     def _read(self, commit: str, paths: set[str]) -> Changes:
         """As a checkout would write them."""
         files: dict[str, File | None] = dict.fromkeys(paths)
-        for entry in git_paths(self.folder, "ls-tree", "-r", "-z", commit) if paths else ():
-            if (path := entry.partition("\t")[2]) in paths and entry[7:11] == "blob":
+        for path, mode in tree_modes(self.folder, commit).items() if paths else ():
+            if path in paths and mode != SUBMODULE_MODE:
                 content = self._git("cat-file", "--filters", f"{commit}:./{path}")
-                files[path] = File(os.fsencode(content), entry.startswith("100755"))
+                files[path] = File(os.fsencode(content), mode == EXECUTABLE_MODE)
         return files
 
     def rebase(self, tip: Attempt, today: Files | None = None) -> Rebased:
