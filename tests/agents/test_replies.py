@@ -172,3 +172,9 @@ def test_any_answer_is_a_misfit_or_a_program_that_keeps_the_rules(programs, seed
             assert program.rules.violation(changes) is None
             assert not any(".." in path or path.startswith(("/", ".")) for path in changes)
             assert syntax_error(overlay(program.files, changes)["solution.py"].text) is None
+
+
+def test_the_model_is_told_of_regions_in_any_case(tmp_path):
+    program = load(tmp_path, {"solution.py": SEEDS["region"].lower()})
+
+    assert program.for_prompt()["has_regions"]
