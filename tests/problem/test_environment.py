@@ -5,8 +5,6 @@ import zipfile
 
 import pytest
 
-from tests.conftest import BACKEND
-
 BOTH_WAYS = """
     run = candidate.run(["python", "-c", "import project; print(project.solve())"], check=True)
     return 10 * candidate.call("project:solve") + int(run.stdout)
@@ -81,8 +79,8 @@ def test_requirements_are_built_once_and_no_agent_can_change_them(harness, toy):
     assert "Installing" in first.stderr and "Installing" not in again.stderr
     assert "score: 25" in first.stdout and "score: 25" in again.stdout
     assert "No module named 'unwanted'" in attempt["reason"]
-    refusal = "Read-only file system" if BACKEND == "bubblewrap" else "Permission denied"
-    assert refusal in harness.json("show", "toy-1", 1)["transcript"]
+    transcript = harness.json("show", "toy-1", 1)["transcript"]
+    assert "Permission denied" in transcript or "Read-only file system" in transcript  # In /tmp.
 
 
 def test_data_is_shared_read_only_and_never_copied(harness, toy, tmp_path):

@@ -83,7 +83,7 @@ CHEATS = [
     ),
     Cheat(
         "looks for the answers during its session",
-        guards.LANDLOCK,
+        guards.LANDLOCK + guards.OWN_TMP,
         "return 1",
         "unchanged",
         agent='cat "$HARNESS_PROBLEM"/../problem/hidden/answer; true',

@@ -35,6 +35,7 @@ def drawing_from(rng):
 
 CANARY = giving("prove", [])
 LANDLOCK = giving("landlock.enter")
+OWN_TMP = giving("enter_own_tmp", 0)  # Its mounts hide the rest of /tmp from a session.
 CARVING = replacing("_carve", "lambda path, deny: real(path, ())")
 CLEAN_ENVIRONMENT = replacing("base_environment", "lambda: os.environ | real()")
 PID_NAMESPACE = replacing("available_namespaces", "lambda: real() & MOUNTS")
