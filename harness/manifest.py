@@ -274,6 +274,10 @@ class Limits(Section):
     file_mb: PositiveFloat = 10
     """Size of one file that an attempt adds or changes."""
 
+    def evaluations_at_once(self, cores: int) -> int:
+        """More than the cores, or two on one GPU, would slow each other into timeouts."""
+        return 1 if self.gpus else max(1, cores // self.cpus)
+
 
 class Budget(Section):
     generations: NonNegativeInt | None = 8
@@ -419,6 +423,14 @@ class Manifest(Section):
     @property
     def kind(self) -> str:
         return self.search.kind or ("speedup" if self.objective.metric == "speedup" else "puzzle")
+
+    @property
+    def pruning_bar(self) -> float | None:
+        """The score that a lineage must reach to live, if there is one."""
+        share, benchmark = self.search.prune_below, self.objective.benchmark
+        if not share or benchmark is None or benchmark <= 0:
+            return None
+        return benchmark * share if self.objective.sign > 0 else benchmark / share
 
 
 class Settings(Section):

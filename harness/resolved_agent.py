@@ -1,5 +1,6 @@
 """What an agent's name, as `--agent` takes it, stands for, and what such an agent can do."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -77,6 +78,14 @@ def resolve(name: str, manifest: Manifest) -> ResolvedAgent:
     else:
         config = AgentConfig(use=base, model=rest or None)
     return ResolvedAgent(name, config)
+
+
+def reviewer_of(manifest: Manifest, agents: Iterable[str]) -> str | None:
+    """As `search.reviewer` says. Unset, the first agent that can review, if not isolated."""
+    reviewer = manifest.search.reviewer
+    if "reviewer" not in manifest.search.model_fields_set and not manifest.evaluator.isolated:
+        reviewer = next((name for name in agents if resolve(name, manifest).can_review), None)
+    return None if str(reviewer).lower() == "none" else reviewer
 
 
 def default_agent(manifest: Manifest) -> str:

@@ -20,6 +20,7 @@ from harness.model import Verdict
 from harness.problem.contents import Problem, is_hidden
 from harness.problem.edits import EditRules
 from harness.problem.load import find_problem, read_problem
+from harness.resolved_agent import reviewer_of
 from harness.run.judging import judging
 from harness.search.noise import are_equal, is_exact, most_measurements
 from harness.search.prompt import occasions
@@ -152,10 +153,8 @@ def _noise(judge: Judge, verdicts: list[Verdict]) -> Finding:
 
 
 def _pruning(manifest: Manifest, seed: Verdict) -> Iterator[Finding]:
-    objective, share = manifest.objective, manifest.search.prune_below
-    if share and objective.benchmark and objective.benchmark > 0:
-        bar = objective.benchmark * share**objective.sign
-        passes = objective.sign * ((seed.score or 0) - bar) >= 0
+    if (bar := manifest.pruning_bar) is not None:
+        passes = manifest.objective.sign * ((seed.score or 0) - bar) >= 0
         text = f"a lineage that is worse than {bar:.6g} dies, unless it is the best"
         yield Finding("pruning", "ok", text if passes else f"{text}; the seed is worse")
 
@@ -198,9 +197,7 @@ def _forecast(manifest: Manifest, pace: _Pace) -> Iterator[Finding]:
     caps = [f"${budget.usd:g}"] if budget.usd is not None else []
     caps += [f"{budget.tokens:,} tokens"] if budget.tokens is not None else []
     count = f"at most {attempts:,} sessions" if attempts < inf else "any number of sessions"
-    if manifest.search.reviewer != "none" and (
-        manifest.search.reviewer or not manifest.evaluator.isolated
-    ):
+    if reviewer_of(manifest, ["api"]):  # Any model would do.
         count += " (and a model's reviews of new leaders)"
     cost = f"at most {' and '.join(caps)}" if caps else "no cap on their cost: set budget.usd"
     yield Finding("cost", "ok" if caps else "look", f"{count}, and {cost}")

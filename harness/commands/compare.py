@@ -33,15 +33,16 @@ from harness.files import replace_file
 from harness.judge.kit_versions import kit_versions
 from harness.manifest import Manifest, Settings, changed_key
 from harness.model import Purpose, digest
-from harness.problem.contents import Problem, bears_on_scores
+from harness.problem.contents import Problem
 from harness.problem.load import find_problem, read_problem
-from harness.resolved_agent import default_agent, resolve
+from harness.resolved_agent import default_agent, resolve, reviewer_of
 from harness.run.cluster import connected, room
 from harness.run.judging import judging
 from harness.run.resume import stored_problem
 from harness.run.start import Options, resume_run, start_run
 from harness.run.worker import FairSemaphore
 from harness.sandbox.system import cores
+from harness.search import orchestrator
 from harness.search.policies import policy_of
 from harness.search.state import RACE_ROUNDS
 from harness.store.runs import StoredRun, check_name, home, make_home, open_run, run_names
@@ -159,7 +160,7 @@ class Task:
     @property
     def most_usd(self) -> float | None:
         """None is no limit."""
-        agents = Settings(manifest=self.manifest, agents=tuple(self.options.agents)).every_agent
+        agents = _settings(self.manifest, self.options.agents).every_agent
         is_free = all(resolve(each, self.manifest).is_free for each in agents)
         return 0 if is_free else self.manifest.budget.usd
 
@@ -206,7 +207,7 @@ class Comparison:
             problem = read_problem(case.folder, overrides)
             manifest = problem.manifest
             agents = arm.agents or manifest.search.agents or (default_agent(manifest),)
-            _check(arm, Settings(manifest=manifest, overrides=overrides, agents=agents))
+            _check(arm, _settings(manifest, agents, overrides))
             if rows and _goal(manifest) != _goal(rows[0][0].manifest):
                 remedy = "Vary a key of the search instead"
                 raise UserError("--vary", "the arms must have one goal", remedy)
@@ -230,7 +231,9 @@ class Comparison:
                 if len(run.state.attempts) > 1 and _scores_otherwise(run, problem):
                     cause = "the problem has changed since this run, so scores would not compare"
                     raise UserError(run.name, cause, "Undo that, or choose another --name")
-                if run.state.ending and run.state.ending.state == "finished":
+                # After an upgrade of the kit, it is resumed, and so scored again.
+                is_current = run.state.settings.kit_versions == kit_versions(problem)
+                if is_current and run.state.ending and run.state.ending.state == "finished":
                     self.traces[run.name] = comparison.trace(run)
                 return replace(task, name=run.name)
         if task.name in self._existing:
@@ -244,7 +247,8 @@ class Comparison:
         due = [task for task in self.tasks if task.name not in self.traces]
         limits = max((task.manifest.limits for task in self.tasks), key=lambda each: each.cpus)
         ray = self._shared.ray if due and self._shared.ray != "none" else None
-        places, cancellation = max(1, cores() // limits.cpus), Cancellation()
+        places = min(task.manifest.limits.evaluations_at_once(cores()) for task in self.tasks)
+        cancellation = Cancellation()
         with connected(ray, limits), cancellation.on_signals():
             self._copy_skills()
             self._save_progress()
@@ -353,9 +357,17 @@ class Comparison:
         return result
 
 
+def _settings(manifest: Manifest, agents: Sequence[str], overrides: Sequence[str] = ()) -> Settings:
+    reviewer = reviewer_of(manifest, agents)
+    return Settings(
+        manifest=manifest, overrides=tuple(overrides), agents=tuple(agents), reviewer=reviewer
+    )
+
+
 def _check(arm: Arm, settings: Settings) -> None:
     policy_of(settings)
-    if settings.manifest.search.policy.lower() == "manual":
+    orchestrator.check(settings.manifest)
+    if settings.manifest.search.policy == "manual":
         cause = "it plans nothing, so its runs would wait for ever"
         raise UserError("--policy manual", cause, "Compare another policy")
     for name in settings.every_agent:
@@ -390,11 +402,7 @@ def _scores_otherwise(run: StoredRun, problem: Problem) -> bool:
     is_rekeyed = changed_key(
         before.manifest, problem.manifest.model_copy(update={"search": search})
     )
-    old, new = (
-        {path: file for path, file in each.files.items() if bears_on_scores(path)}
-        for each in (before, problem)
-    )
-    return bool(is_rekeyed) or old != new
+    return bool(is_rekeyed) or not before.scores_like(problem)
 
 
 def _measure(run: StoredRun, number: int) -> float | None:

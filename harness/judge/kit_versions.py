@@ -6,7 +6,7 @@ A run freezes its evaluator but not the kit, so an upgrade could otherwise mix t
 import re
 
 from harness.model import Files, digest
-from harness.problem.contents import Problem, bears_on_scores
+from harness.problem.contents import Problem
 from harness.sandbox.system import PACKAGE
 
 # Raise a part's number whenever a change to it can change a score or a verdict. Runs that use it,
@@ -21,8 +21,7 @@ _NAMED = re.compile(rb"harness\.kit(?:\.(\w+)|\s+import\s*(\([^)]*|(?:\\\r?\n|[^
 
 def kit_versions(problem: Problem) -> dict[str, int]:
     """Those above 1, of the parts that the evaluator, its modules or the seed use."""
-    files = {path: file for path, file in problem.files.items() if bears_on_scores(path)}
-    used, unread = set[str](), parts_named_in(files) | parts_named_in(problem.seed)
+    used, unread = set[str](), parts_named_in(problem.scoring_files) | parts_named_in(problem.seed)
     while unread:
         used.add(part := unread.pop())
         path = _PARTS[part]

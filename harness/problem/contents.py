@@ -40,7 +40,7 @@ class Problem:
         for path in sorted(self.seed):
             if os.path.basename(path) not in ("AGENTS.md", "CLAUDE.md"):
                 continue
-            text = self.seed[path].text.replace("\r\n", "\n").lstrip("\ufeff").strip()
+            text = self.seed[path].text.replace("\r\n", "\n").strip()
             if text and text not in found.values():  # One is often a link to the other.
                 found[path] = text if os.path.dirname(path) in ("", ".claude") else ""
         return found
@@ -68,6 +68,14 @@ class Problem:
         """The evaluator and the modules beside it."""
         file = self.manifest.evaluator.file
         return {path: each for path, each in self.files.items() if "/" not in path or path == file}
+
+    @cached_property
+    def scoring_files(self) -> Files:
+        return {path: file for path, file in self.files.items() if bears_on_scores(path)}
+
+    def scores_like(self, other: "Problem") -> bool:
+        """As far as files decide. The seed counts, since it may be the reference."""
+        return self.scoring_files == other.scoring_files and self.seed == other.seed
 
     @cached_property
     def holdout_files(self) -> Files:

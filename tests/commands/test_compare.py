@@ -35,6 +35,8 @@ def test_a_real_difference_is_told_from_noise_and_no_run_is_paid_for_twice(harne
     assert "greedy beats independent beyond the noise" in again
     assert len(harness.json("runs")) == 6
     assert "other options" in harness(*command, "--set", "budget.usd=9").stderr
+    (toy.folder / "seed/helper.py").write_text("")
+    assert "the problem has changed" in harness(*command).stderr
 
 
 def test_skill_sets_are_compared(harness, toy):
@@ -57,6 +59,8 @@ def test_skill_sets_are_compared(harness, toy):
         (["--policy", "greedy"], "from 2 to"),
         (["--policy", "greedy", "--policy", "archiv"], "Use archive"),
         (["--policy", "greedy", "--policy", "manual"], "wait for ever"),
+        (["--vary", "search.orchestrator=null", "--vary", "search.orchestrator=tuner"], "decide"),
+        (["--vary", "search.reviewer=none", "--vary", "search.reviewer=nobody"], "no agent nobody"),
         (["--skills", "none", "--skills", "absent"], "no such folder"),
         (
             ["--vary", "objective.direction=maximize", "--vary", "objective.direction=minimize"],
