@@ -36,6 +36,9 @@ from harness.model import Split
 _SCRIPT = re.compile(r"(?:^|\s)(?:\./)?(\w[\w./-]*\.[A-Za-z]\w*)(?:\s|$)")
 
 
+MOST_TUNER_EVALUATIONS = 240  # Unless `search.tuner_evaluations` is set.
+
+
 class Affects(Enum):
     """What a change to a key makes out of date. A key that does not say has its section's."""
 
@@ -238,6 +241,11 @@ class Evaluator(Section):
     @property
     def ranking_split(self) -> Split:
         return "validation" if "validation" in self.splits else "train"
+
+    @property
+    def reported_split(self) -> Split:
+        """The one that comparisons report."""
+        return "holdout" if "holdout" in self.splits else self.ranking_split
 
 
 class Limits(Section):

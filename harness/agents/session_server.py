@@ -16,7 +16,7 @@ from harness.agents.session_client import ADDRESS_VARIABLE, as_text
 from harness.errors import Fault, Interrupted, UserError, suggestion
 from harness.files import replace_file
 from harness.model import Changes, Decision, Replacement, Verdict, storable
-from harness.problem.edits import Submission, left_out_notice, past_limits_notice
+from harness.problem.edits import Submission
 from harness.search import orchestrator, record
 
 _REQUEST_BYTES = 1 << 16
@@ -154,10 +154,9 @@ class _Server:
         return text, int(verdict.kind != "scored")
 
     def _verdict(self, params: dict[str, Any] | None) -> Verdict:
-        changes, breach, left_out, past_limits = self.folder.read()
-        verdict = breach or self._measure(changes, params, self.folder.read_answer())
-        notices = filter(None, [left_out_notice(left_out), past_limits_notice(past_limits)])
-        return replace(verdict, notes=(*verdict.notes, *notices))
+        read = self.folder.read()
+        verdict = read.breach or self._measure(read.changes, params, self.folder.read_answer())
+        return replace(verdict, notes=(*verdict.notes, *read.notices))
 
     def _measure(self, changes: Changes, params: dict[str, Any] | None, answer: bytes) -> Verdict:
         session, quota = self.session, self.session.limits.session_evaluations

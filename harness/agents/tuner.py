@@ -11,6 +11,7 @@ from math import asinh, exp, inf, sinh
 from harness import clock
 from harness.agents.session import Outcome, Session
 from harness.errors import Interrupted
+from harness.manifest import MOST_TUNER_EVALUATIONS
 from harness.model import Changes, Operator, Report, Spend, Verdict, overlay
 from harness.problem import constants
 from harness.problem.constants import Constant
@@ -26,7 +27,7 @@ _IDLE_ROUNDS = 4  # Of CMA-ES without a new value, after which it starts again.
 _STARTS = 20
 
 _FREE = Spend(0.0, 0)
-_EVALUATIONS_EACH, _MOST_EVALUATIONS = 40, 240
+_EVALUATIONS_EACH = 40
 _OPENING_QUOTAS = 2, 4, 8, 16
 _EVALUATIONS_PER_PROBE = 6
 _MOST_FILES = 50
@@ -83,7 +84,7 @@ class _Trials:
         self.costs: dict[Values, float] = {}
         self.log: list[str] = []
         self.quota = self._manifest.search.tuner_evaluations or min(
-            _EVALUATIONS_EACH * len(tunable), _MOST_EVALUATIONS
+            _EVALUATIONS_EACH * len(tunable), MOST_TUNER_EVALUATIONS
         )
         self._most = min(self.quota, _opening_quota(session) or self.quota)
         self._deadline = clock.now() + self._manifest.limits.session_seconds

@@ -13,7 +13,7 @@ import click
 from harness.errors import UserError
 from harness.folder import Folder
 from harness.problem.contents import Problem
-from harness.problem.edits import EditRules, Submission, left_out_notice, past_limits_notice
+from harness.problem.edits import EditRules, Submission
 from harness.sandbox import sandbox
 from harness.search.state import Attempt
 from harness.store.database import DB_VARIABLE, wipe_from_command_line
@@ -96,9 +96,8 @@ def read_workspace(workspace: Path, problem: Problem) -> Submission:
     folder = Folder(workspace)
     folder.expect(problem.seed)
     read = EditRules(problem).read(folder, {})
-    for notice in (left_out_notice(read.left_out), past_limits_notice(read.past_limits)):
-        if notice:
-            tell(notice)
+    for notice in read.notices:
+        tell(notice)
     return read
 
 

@@ -379,7 +379,7 @@ def _check(arm: Arm, settings: Settings) -> None:
 
 def _goal(manifest: Manifest) -> object:
     objective = manifest.objective
-    return objective.direction, objective.metric, comparison.reported_split(manifest)
+    return objective.direction, objective.metric, manifest.evaluator.reported_split
 
 
 def _is_timed(problem: Problem) -> bool:
@@ -408,7 +408,7 @@ def _scores_otherwise(run: StoredRun, problem: Problem) -> bool:
 def _measure(run: StoredRun, number: int) -> float | None:
     """On the holdout, or else on seeds that played no part in choosing it. None if it fails."""
     settings, problem = run.state.settings, stored_problem(run)
-    has_holdout = comparison.reported_split(problem.manifest) == "holdout"
+    has_holdout = problem.manifest.evaluator.reported_split == "holdout"
     purpose: Purpose = "holdout" if has_holdout else "final"
     changes, answers = run.changes(number), run.answers(number, purpose)
     with judging(problem, Path(settings.source), settings.sandbox) as judge:

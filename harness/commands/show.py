@@ -54,8 +54,7 @@ def attempts(run: str | None, pareto: bool, as_csv: bool, as_json: bool) -> None
         raise UserError(stored.name, "the run has no objective.pareto", remedy)
     found = views.pareto(state) if pareto else views.attempts(stored)
     metrics = list(state.manifest.objective.pareto) if pareto else []
-    evaluator = state.manifest.evaluator
-    title = f"on {evaluator.ranking_split}" if evaluator.splits[1:] else "score"
+    title = on_split(state.manifest).strip() or "score"
 
     def rows() -> list[views.View]:
         """With those that have no verdict yet."""
@@ -197,7 +196,7 @@ def _origin(run: StoredRun, name: str, number: int) -> int:
     if name == "best" or number == SEED:
         return SEED
     lineage = run.state.lineages.get(name.removeprefix("lineage/"))
-    return (lineage.attempts[0] if lineage else run.attempt(number)).assignment.parents[0]
+    return (lineage.attempts[0] if lineage else run.attempt(number)).assignment.parent
 
 
 @click.command()

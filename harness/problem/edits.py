@@ -78,6 +78,11 @@ class Submission(NamedTuple):
     left_out: Changes = {}  # Edits that are kept beside the program, as they are not editable.
     past_limits: Sequence[str] = ()  # New files that are not kept.
 
+    @property
+    def notices(self) -> list[str]:
+        both = left_out_notice(self.left_out), past_limits_notice(self.past_limits)
+        return list(filter(None, both))
+
 
 class _Shadowing:
     """Tells which new files a tool would load by name, or in place of a protected one."""

@@ -200,7 +200,7 @@ class StoredRun:
             return Answers(stored=(self.blob(attempt.first.answer),))
         given, stored = state.settings.beginning.answer, state.settings.beginning.verified
         if session := attempt.session:
-            given = session.answer or state.answer_from(attempt.assignment.parents[0])
+            given = session.answer or state.answer_from(attempt.assignment.parent)
             stored = session.answers
         keys = dict.fromkeys(filter(None, [*stored, attempt.answer]))
         return Answers(self.blob(given), tuple(map(self.blob, keys)))

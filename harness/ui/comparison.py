@@ -34,10 +34,6 @@ def load(folder: Path) -> View | None:
     return json.loads(path.read_bytes()) if (path := folder / RESULT).is_file() else None
 
 
-def reported_split(manifest: Manifest) -> Split:
-    return "holdout" if "holdout" in manifest.evaluator.splits else manifest.evaluator.ranking_split
-
-
 @dataclass(frozen=True)
 class Trace:
     """One finished run. The lists begin with the seed, and have an entry for each attempt."""
@@ -56,7 +52,7 @@ class Trace:
 
     @property
     def split(self) -> Split:
-        return reported_split(self.manifest)
+        return self.manifest.evaluator.reported_split
 
     @property
     def attempts(self) -> int:
@@ -85,7 +81,7 @@ def trace(run: StoredRun) -> Trace:
         deciding[session.assignment.generation] += session.spend.usd or 0
     reviews = defaultdict[int, float](float)
     for review in state.reviews.values():
-        reviews[review.assignment.parents[0]] += review.spend.usd or 0
+        reviews[review.assignment.parent] += review.spend.usd or 0
     for attempt in state.attempts.values():
         spent += (attempt.spend.usd or 0) + deciding.pop(attempt.assignment.generation, 0)
         spent += reviews[attempt.number]
@@ -120,7 +116,7 @@ def _fair_scores(
     """Those that hold no luck from choosing the attempt."""
     for number in numbers:
         attempt = state.attempts[number]
-        if reported_split(state.manifest) == "holdout":
+        if state.manifest.evaluator.reported_split == "holdout":
             if number == winner or ("holdout", 0) in attempt.measured:
                 yield number, attempt.on_holdout(state.manifest.objective.metric)
         elif number in (SEED, winner) or attempt.has_final or not state.is_noisy:

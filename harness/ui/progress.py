@@ -64,13 +64,13 @@ def _describe(event: events.Event, state: State) -> list[str]:
                 for number, agent in agents.items()
             ]
         case events.SessionEnded(number, result) if number in state.reviews:
-            return [_reviewed(state.reviews[number].assignment.parents[0], result)]
+            return [_reviewed(state.reviews[number].assignment.parent, result)]
         case events.Orchestrated(number):
             return describe_orchestration(orchestration(state, number))
         case events.Steered():
             return [describe_steering(event)]
         case events.SessionStarted(number) if number in state.reviews:
-            return [f"attempt {state.reviews[number].assignment.parents[0]} is being reviewed"]
+            return [f"attempt {state.reviews[number].assignment.parent} is being reviewed"]
         case events.Withheld(number, verdict):
             return [f"attempt {number} {_failure(verdict)}"]
         case events.SessionStarted(number) if number < 0:

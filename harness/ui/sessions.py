@@ -48,7 +48,7 @@ def _pending(
 def name(work: Attempt) -> str:
     assignment = work.assignment
     if assignment.kind == "review":
-        return f"review of attempt {assignment.parents[0]}"
+        return f"review of attempt {assignment.parent}"
     if work.number < 0:
         return f"{assignment.operator} of generation {assignment.generation}"
     return f"attempt {work.number}" if work.number else "the seed"

@@ -305,7 +305,7 @@ def _record(state: State, agent: str, attempts: list[Attempt]) -> View:
 def beat_parent(state: State, attempt: Attempt) -> bool:
     if not attempt.rank or not attempt.assignment.parents:
         return False
-    parent = state.attempts[attempt.assignment.parents[0]]
+    parent = state.attempts[attempt.assignment.parent]
     return not parent.rank or attempt.rank[0] < parent.rank[0]
 
 
@@ -502,7 +502,7 @@ def lineage_state(state: State, lineage: Lineage) -> tuple[str, str | None]:
 
 
 def lineage(state: State, lineage: Lineage) -> View:
-    origin = state.attempts[lineage.attempts[0].assignment.parents[0]]
+    origin = state.attempts[lineage.attempts[0].assignment.parent]
     fate, reason = lineage_state(state, lineage)
     return {
         "lineage": lineage.name,
