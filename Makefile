@@ -15,7 +15,7 @@ format: install
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
 	$(BIN)/harness schema > docs/problem.schema.json
-	$(BIN)/python docs/make_reference.py > docs/reference.md
+	$(BIN)/python scripts/make_reference.py > docs/reference.md
 
 lint: install
 	$(BIN)/ruff check .

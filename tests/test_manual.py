@@ -58,7 +58,7 @@ def test_the_commands_on_scores_skills_and_the_search_run(harness, toy):
 
 
 def test_the_reference_is_current():
-    made = subprocess.check_output([sys.executable, ROOT / "docs/make_reference.py"], text=True)
+    made = subprocess.check_output([sys.executable, ROOT / "scripts/make_reference.py"], text=True)
 
     assert made == (ROOT / "docs/reference.md").read_text(), "Run: make format"
 
