@@ -125,7 +125,7 @@ class Simulation:
 
     def _session(self, number: int) -> SessionResult:
         assignment, seed = self.state.attempts[number].assignment, self.programs[0]
-        parent = self.programs[assignment.parents[0]]
+        parent = self.programs[assignment.parent]
         prompt, context = self.blobs[assignment.prompt], self.blobs[assignment.context]
         shown = [self.programs[each] for each in assignment.inspirations]
         program, report = self._agent(

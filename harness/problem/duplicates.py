@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from itertools import count
 
 from harness.model import Changes, File, Files, digest
@@ -45,6 +46,7 @@ def growth(seed: Files, changes: Changes) -> int:
     return added - sum(len(seed[path].content) for path in changes if path in seed)
 
 
+@lru_cache(maxsize=16)  # Each attempt is compared with the same files of the seed.
 def _normal_form(path: str, content: bytes) -> str:
     if not syntax.is_python(path):
         tokens = syntax.without_layout(path, syntax.decoded(content))

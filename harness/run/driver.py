@@ -172,8 +172,7 @@ class Planner:
         if not staffed or self._is_past_the_end(staffed[0]):
             return (events.Planned(pruned=plan.pruned), {}) if plan.pruned else None
         blobs: Blobs = {}
-        writer = PromptWriter(state, self.problem, self.skills, self.run.changes)
-        briefed = tuple(writer.brief(each, blobs) for each in staffed)
+        briefed = tuple(self._writer.brief(each, blobs) for each in staffed)
         new_strategies = tuple(
             each for each in self.skills.strategies if each not in state.strategy_uses
         )
@@ -194,7 +193,7 @@ class Planner:
         if (leader := state.leader) and review.is_due(state, leader):
             return self._review(leader)
         self._reread_skills()
-        session = orchestrator.brief(state, self.problem, self.skills, self.run.changes, blobs)
+        session = orchestrator.brief(self._writer, blobs)
         return events.Asked(session), blobs
 
     def plan_spawn(self) -> tuple[events.Planned, Blobs]:
@@ -213,8 +212,7 @@ class Planner:
             result = submitted(self.problem, changes, parent, asked.idea, blobs)
             return events.Planned((assignment,), submitted={assignment.attempt: result}), blobs
         (assignment,) = ensemble.staff(state, [self._worth_buying(assignment)])
-        writer = PromptWriter(state, self.problem, self.skills, self.run.changes)
-        return events.Planned((writer.brief(assignment, blobs),)), blobs
+        return events.Planned((self._writer.brief(assignment, blobs),)), blobs
 
     def object_to_the_winner(self) -> tuple[events.Planned | events.Withheld, Blobs] | None:
         step = schedule.objection(self.state)
@@ -223,9 +221,12 @@ class Planner:
         return (step, {}) if step else None
 
     def _review(self, leader: Attempt) -> tuple[events.Planned, Blobs]:
-        writer = PromptWriter(self.state, self.problem, self.skills, self.run.changes)
-        blobs, changes = Blobs(), self.run.changes(leader.number)
-        return events.Planned(review=writer.brief_review(leader, changes, blobs)), blobs
+        blobs: Blobs = {}
+        return events.Planned(review=self._writer.brief_review(leader, blobs)), blobs
+
+    @property
+    def _writer(self) -> PromptWriter:
+        return PromptWriter(self.state, self.problem, self.skills, self.run.changes)
 
     def warn_of_skills(self) -> None:
         for warning in {*self.skills.warnings} - self._told:
@@ -236,7 +237,7 @@ class Planner:
         """A polish of a program without constants could only fail, so it may change anything."""
         if assignment.kind != "polish":
             return assignment
-        files = overlay(self.problem.seed, self.run.changes(assignment.parents[0]))
+        files = overlay(self.problem.seed, self.run.changes(assignment.parent))
         editable = filter(EditRules(self.problem).is_editable, files)
         if any(constants.has_any(path, files[path].content) for path in editable):
             return assignment
@@ -288,7 +289,7 @@ class Recorder:
             ):
                 self.branches.show(self.state.attempts[number])
             case events.SessionEnded(number) if review := self.state.reviews.get(number):
-                self.branches.show(self.state.attempts[review.assignment.parents[0]])
+                self.branches.show(self.state.attempts[review.assignment.parent])
             case events.Steered("revoke" | "revive"):
                 self.branches.rebuild()
             case events.RunEnded():
@@ -314,10 +315,9 @@ class Recorder:
     def judge_what_is_known(self, busy: Collection[object]) -> None:
         measuring = {each.attempt for each in busy if isinstance(each, Scoring)}
         for number in sorted(self.state.unjudged - measuring):
-            if isinstance(
-                step := schedule.next_step(self.state, self.state.attempts[number]), Verdict
-            ):
-                self._judge(self.state.attempts[number], step, {})
+            attempt = self.state.attempts[number]
+            if isinstance(step := schedule.next_step(self.state, attempt), Verdict):
+                self._judge(attempt, step, {})
 
     def revise_waiting(self, now: float) -> None:
         """Nothing is bought that the user has turned down, and no agent holds up another."""
@@ -328,7 +328,7 @@ class Recorder:
         for number, reason in schedule.cancellations(self.state, now):
             attempt, blobs = self.state.work(number), Blobs()
             unfinished = self._unfinished(attempt)  # That was paid for, so it can still be seen.
-            parent = self.run.changes(attempt.assignment.parents[0])
+            parent = self.run.changes(attempt.assignment.parent)
             program = pack(parent if unfinished is None else unfinished, blobs)
             prompt, verdict = attempt.assignment.prompt, Verdict("cancelled", reason=reason)
             result = SessionResult(Report(), program, "", 0, prompt, "", verdict=verdict)
@@ -337,7 +337,7 @@ class Recorder:
     def session_job(self, number: int, skills: Skills) -> SessionJob:
         run, attempt = self.run, self.state.work(number)
         assignment, share = attempt.assignment, self.state.in_session[number]
-        parent = run.changes(assignment.parents[0])
+        parent = run.changes(assignment.parent)
         unfinished = self._unfinished(attempt)
         earlier = (each.earlier for each in reversed(attempt.interruptions) if each.earlier)
         measured = next((run.program(each.program) for each in earlier), None)
@@ -360,7 +360,7 @@ class Recorder:
             prompts.whole(run.text(assignment.prompt), inspirations),
             json.loads(run.text(assignment.context)),
             parent,
-            Commits(self.state.base(SEED), self.state.base(assignment.parents[0])),
+            Commits(self.state.base(SEED), self.state.base(assignment.parent)),
             inspirations,
             share,
             skills,
@@ -380,11 +380,11 @@ class Recorder:
     def _answers(self, attempt: Attempt) -> Answers:
         """Its parent's, and those that its interrupted sessions found."""
         found = attempt.interruptions[-1].answers if attempt.interruptions else ()
-        given = self.state.answer_from(attempt.assignment.parents[0])
+        given = self.state.answer_from(attempt.assignment.parent)
         return Answers(self.run.blob(given), tuple(map(self.run.blob, found)))
 
     def _unfinished(self, attempt: Attempt) -> Changes | None:
-        parent = self.run.changes(attempt.assignment.parents[0])
+        parent = self.run.changes(attempt.assignment.parent)
         left = (self.run.program(each.program) for each in reversed(attempt.interruptions))
         return next((each for each in left if each != parent), None)
 

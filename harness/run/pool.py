@@ -98,9 +98,8 @@ class LocalPool(Pool):
                 self._scorers += 1
                 self._new_thread(self._scorings)
             return self._scorings.put(job)
-        if (
-            job.continuation
-        ):  # Its paths stay true in its own slot, and some CLIs' prompts the same.
+        if job.continuation:
+            # Its paths stay true in its own slot, and some CLIs' prompts the same.
             place = job.continuation.conversation.place
             self._idle.sort(key=lambda each: self._places[each] == place)
         self._busy[job.key] = self._idle.pop() if self._idle else self._new_thread(Inbox())

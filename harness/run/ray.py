@@ -254,7 +254,7 @@ class _Node:
             self._checked.add(agent)
         commit = self._seed_commit
         if job.parent:
-            message = f"Attempt {job.assignment.parents[0]}"
+            message = f"Attempt {job.assignment.parent}"
             commit = self.repo.commit(job.parent, [commit], message, 0)
         job = replace(job, commits=Commits(self._seed_commit, commit))
         return self._worker.do(job)

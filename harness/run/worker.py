@@ -40,13 +40,13 @@ from harness.model import (
     Verdict,
     keep,
     shorten,
+    storable,
 )
 from harness.problem.contents import FrozenProblem, Problem
 from harness.problem.duplicates import Sameness, growth
 from harness.problem.edits import EditRules, Submission, as_polish, left_out_notice
 from harness.resolved_agent import resolve
 from harness.run.judging import SLOT_PREFIX
-from harness.run.judging import judging as judging
 from harness.sandbox.sandbox import Sandbox
 from harness.sandbox.system import cores
 from harness.search import orchestrator, review
@@ -265,8 +265,8 @@ def _result(machine: Machine, job: SessionJob, outcome: Outcome) -> JobResult:
     blobs: Blobs = {}
     report = replace(
         outcome.report,
-        summary=_storable(outcome.report.summary),
-        failure=outcome.report.failure and _storable(outcome.report.failure),
+        summary=_shortened(outcome.report.summary),
+        failure=outcome.report.failure and _shortened(outcome.report.failure),
     )
     prompt, transcript = (
         keep(blobs, outcome.follow_up or job.prompt),
@@ -299,7 +299,7 @@ def _result(machine: Machine, job: SessionJob, outcome: Outcome) -> JobResult:
     )
     goes_again = outcome.interrupted or bool(report.trouble and left_nothing)
     if job.assignment.kind == "orchestrator":
-        answer = "" if report.failure else outcome.report.summary.encode(errors="replace").decode()
+        answer = "" if report.failure else storable(outcome.report.summary)
         result = replace(result, commands=outcome.commands or (*orchestrator.commands_in(answer),))
         is_outage = report.trouble == "outage"  # After any other failure, the policy plans.
         goes_again = outcome.interrupted or (is_outage and not result.commands)
@@ -312,7 +312,7 @@ def submitted(
     problem: Problem, changes: Changes, parent: Changes, summary: str, blobs: Blobs
 ) -> SessionResult:
     """For a program from outside the run, which meets the rules as if a session had left it."""
-    result = SessionResult(Report(_storable(summary)), "", "", 0, "", "")
+    result = SessionResult(Report(_shortened(summary)), "", "", 0, "", "")
     if problem.manifest.objective.record and (answer := changes.get(ANSWER)):
         result = replace(result, answer=keep(blobs, answer.content))
         changes = {path: file for path, file in changes.items() if path != ANSWER}
@@ -352,7 +352,7 @@ def reread(run: StoredRun, problem: Problem) -> tuple[SessionsReread, Blobs] | N
             continue
         if old.verdict and (old.verdict.limit or old.verdict.kind == "disqualified"):
             continue  # The first was not kept whole, and no rule excuses the second.
-        first = attempt.assignment.parents[0]
+        first = attempt.assignment.parent
         parent = program(results[first].program) if first in results else run.changes(first)
         last = rules.admit({}, program(written := old.written or old.program))
         if attempt.assignment.kind == "polish":
@@ -389,7 +389,7 @@ def _with_program(
             )
     changes, verdict, failure = chosen.changes, chosen.breach, result.report.failure
     if result.answers and verdict and verdict.kind != "disqualified":
-        notices += [f"Only its answer counts: {_storable(verdict.reason or '')}"] * (
+        notices += [f"Only its answer counts: {_shortened(verdict.reason or '')}"] * (
             changes != parent
         )
         changes, verdict = parent, None
@@ -402,13 +402,13 @@ def _with_program(
         fingerprint=sameness.fingerprint(changes),
         form=sameness.form(changes),
         size=growth(seed, changes),
-        verdict=verdict and replace(verdict, reason=_storable(verdict.reason or "")),
+        verdict=verdict and replace(verdict, reason=_shortened(verdict.reason or "")),
         notice=". ".join(filter(None, notices)),
     )
 
 
-def _storable(text: str) -> str:
-    return shorten(text, _SUMMARY_CHARACTERS).encode(errors="replace").decode()
+def _shortened(text: str) -> str:
+    return storable(shorten(text, _SUMMARY_CHARACTERS))
 
 
 def slots_in(scratches: Path) -> list[Path]:

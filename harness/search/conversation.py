@@ -34,10 +34,10 @@ def _earlier(state: State, attempt: Attempt) -> Iterator[Conversation]:
     """That of its own interrupted session, and then its parent's."""
     own = [each.conversation for each in attempt.interruptions if each.conversation]
     yield from own[-1:]
-    parent = state.attempts[attempt.assignment.parents[0]]
+    parent = state.attempts[attempt.assignment.parent]
     # The tuner holds no conversation, and must not end one by coming between two of its turns.
     while parent.session and resolve(parent.assignment.agent, state.manifest).is_free:
-        parent = state.attempts[parent.assignment.parents[0]]
+        parent = state.attempts[parent.assignment.parent]
     if parent.session and parent.session.conversation and not attempt.assignment.fresh:
         yield parent.session.conversation
 

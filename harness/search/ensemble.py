@@ -4,7 +4,6 @@ import random
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
 
 from harness.model import Assignment, derive_seed
 from harness.search import budget
@@ -80,7 +79,7 @@ def _able(state: State, assignment: Assignment, now: float) -> Sequence[str]:
 
 def _rewards(state: State) -> dict[str, list[float]]:
     """Each gain as a share of its generation's largest, since gains shrink as a run goes on."""
-    latest = islice(reversed(state.attempts.values()), _REMEMBERED)
+    latest = state.latest(_REMEMBERED)
     gains = [
         (each.assignment, _gain(state, each)) for each in latest if each.session and each.verdict
     ]
@@ -94,7 +93,7 @@ def _rewards(state: State) -> dict[str, list[float]]:
 
 
 def _gain(state: State, attempt: Attempt) -> float:
-    before = state.attempts[attempt.assignment.parents[0]].score
+    before = state.attempts[attempt.assignment.parent].score
     if attempt.score is None or before is None:
         return 0
     return max(0, state.manifest.objective.sign * (attempt.score / 2 - before / 2))  # No overflow.

@@ -240,7 +240,7 @@ def _judge(state: State, attempt: Attempt, verdict: Verdict, commit: str | None)
     _settle(state, attempt, verdict)
     _compare(state, attempt)
     if attempt.assignment.kind == "tune":
-        parent = state.attempts[attempt.assignment.parents[0]]
+        parent = state.attempts[attempt.assignment.parent]
         has_gained = attempt.rank and parent.rank and attempt.rank[0] < parent.rank[0]
         state.fruitless_tunings = 0 if has_gained else state.fruitless_tunings + 1
     if verdict.kind == "evaluator_error":
@@ -276,7 +276,7 @@ def _rank_by_race(state: State, attempt: Attempt) -> None:
 
 
 def _review(state: State, review: Attempt, result: SessionResult) -> None:
-    attempt, verdict = state.attempts[review.assignment.parents[0]], result.verdict
+    attempt, verdict = state.attempts[review.assignment.parent], result.verdict
     if verdict and verdict.kind == "invalid":
         state.failed_reviews.append(review)
     elif not verdict or verdict.kind == "rejected":

@@ -1,6 +1,5 @@
 """The orchestrator: an agent that decides each generation, by the commands that a person uses."""
 
-import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -18,8 +17,7 @@ from harness.model import (
     Changes,
     Decision,
     Spawn,
-    derive_seed,
-    keep,
+    excerpt,
     overlay,
 )
 from harness.problem.contents import Problem
@@ -27,8 +25,8 @@ from harness.problem.edits import EditRules
 from harness.resolved_agent import resolve
 from harness.search import budget, ensemble, record, spawn
 from harness.search.plan import Draft, Plan
-from harness.search.prompt import distil, evaluator_copy, excerpt
-from harness.search.skills import Skill, Skills
+from harness.search.prompt import PromptWriter, distil, evaluator_copy
+from harness.search.skills import Skill
 from harness.search.state import Attempt, State
 
 _OPTIONS = {
@@ -163,7 +161,7 @@ def _check_spawn(
         raise UserError(place, cause, "Leave out --agent")
     for parent in filter(None, map(state.attempts.get, wanted.parents)):
         lineage = state.lineages.get(parent.assignment.lineage)
-        if record.is_cheat(parent) or (lineage and lineage.dismissed):
+        if lineage and lineage.dismissed:
             cause = f"attempt {parent.number} is out of the running"
             raise UserError(place, cause, "Choose another")
     spawn.check(state, wanted, operators, _require_room(state, place, earlier))
@@ -221,7 +219,7 @@ def _assignments(state: State, decided: Orchestrated, generation: int) -> list[A
     draft = Draft(state, [], generation)
     for wanted in filter(None, (each.spawn for each in decided.decisions)):
         # A review may have come in between.
-        if not any(record.is_cheat(state.attempts[each]) for each in wanted.parents):
+        if not any(state.attempts[each].is_cheat for each in wanted.parents):
             spawn.add(draft, state, wanted)
     served = {each.lineage for each in draft.assignments}
     for lineage in state.alive.values():
@@ -230,17 +228,12 @@ def _assignments(state: State, decided: Orchestrated, generation: int) -> list[A
     return draft.assignments
 
 
-def brief(
-    state: State,
-    problem: Problem,
-    skills: Skills,
-    changes_of: Callable[[int], Changes],
-    blobs: Blobs,
-) -> Assignment:
+def brief(writer: PromptWriter, blobs: Blobs) -> Assignment:
     """Its session for the next generation, which works in the best program so far."""
+    state, problem, skills = writer.state, writer.problem, writer.skills
     manifest, best, generation = state.manifest, state.best or state.seed, state.generation + 1
     agent = resolve(manifest.search.orchestrator or "", manifest)
-    latest = list(islice(reversed(state.attempts.values()), _LATEST_SHOWN))
+    latest = state.latest(_LATEST_SHOWN)
     numbers = {SEED, *(each.number for each in (*islice(state.ranked(), _BEST_SHOWN), *latest))}
     views = [record.attempt_view(state.attempts[each]) for each in sorted(numbers)]
     history = [each for each in views if each["verdict"]]
@@ -265,32 +258,16 @@ def brief(
         is_noisy=state.is_noisy,
         notes=distil(state, skills, numbers),
         earlier=list(_earlier(state))[::-1],
-        program={} if agent.has_tools else _program(problem, changes_of(best.number)),
+        program={} if agent.has_tools else _program(problem, writer.changes_of(best.number)),
         places=_places(state),
         generations_left=None if left == inf else max(1, left),
         usd_left=usd and max(0, usd - (state.accounts.spend.usd or 0)),
     )
     number = min(state.orchestrations, default=0) - 1
-    context = {
-        "attempt": number,
-        "generation": generation,
-        "operator": "orchestrator",
-        "direction": manifest.objective.direction,
-        "seed": derive_seed(manifest.search.seed, number),
-        "params": manifest.params,
-        "stall": state.generations_without_gain,
-        "parent": record.attempt_view(best),
-        "parents": [best.number],
-        "inspirations": [],
-        "history": history,
-        "lineages": lineages,
-        "places": _places(state),
-    }
-    return replace(
-        Assignment(number, generation, "", "orchestrator", (best.number,), agent=agent.name),
-        prompt=keep(blobs, prompt),
-        context=keep(blobs, json.dumps(context)),
-        skills=tuple(each.label for each in skills.orchestrator),
+    session = Assignment(number, generation, "", "orchestrator", (best.number,), agent=agent.name)
+    session = replace(session, skills=tuple(each.label for each in skills.orchestrator))
+    return writer.attach(
+        session, prompt, blobs, history=history, lineages=lineages, places=_places(state)
     )
 
 

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from itertools import accumulate, islice
 from math import sqrt
 from statistics import stdev
-from typing import Any
 
 from harness.manifest import Manifest
 from harness.model import (
@@ -19,6 +18,7 @@ from harness.model import (
     Files,
     derive_seed,
     digest,
+    excerpt,
     keep,
     shorten,
 )
@@ -27,12 +27,14 @@ from harness.resolved_agent import resolve
 from harness.search import review
 from harness.search.budget import will_polish
 from harness.search.noise import student
+from harness.search.record import View, attempt_view
 from harness.search.skills import Skill, Skills
 from harness.search.state import Attempt, State, headline
 
 _BEST_SHOWN, _RECENT_SHOWN, _SIBLINGS_SHOWN = 4, 12, 6
 _SUMMARY_CHARACTERS, _REASON_CHARACTERS, _NOTE_CHARACTERS = 700, 500, 3000
 _CODE_CHARACTERS, _FILES_SHOWN, _METRICS_SHOWN = 8000, 8, 20
+_LISTED = ("attempt", "lineage", "operator", "parents", "verdict", "score")
 
 _GAINS, _LOSSES, _FAILURES, _STRATEGIES = 5, 3, 4, 8
 _STEPS_READ = 24
@@ -40,26 +42,22 @@ _LESSON_CHARACTERS, _INHERITED_CHARACTERS = 300, 4000
 _LESSON = re.compile(r"(?im)^\W{0,4}lesson\W{0,3}:\W{0,3}(.+)")
 
 # Relative to the worktree, so that a prompt is the same wherever its session runs.
-EVALUATOR_FOLDER, INSPIRATIONS, INTERRUPTED = (
-    "../evaluator",
-    "../brief/inspirations",
-    ".harness/interrupted",
-)
+EVALUATOR_FOLDER, INSPIRATIONS = "../evaluator", "../brief/inspirations"
+INTERRUPTED = ".harness/interrupted"
 NOTEBOOK, NOTEBOOK_MB = "../notebook", 20
 _NEWS_SHOWN, _NEWS_CHARACTERS = 4, 160
 _DIFF_CHARACTERS, _EVALUATOR_CHARACTERS = 200_000, 10_000
 _SCORES_FOR_NOISE = 5  # Fewer often lie close together by chance.
 
 
+@dataclass(frozen=True)
 class PromptWriter:
     """Gives each assignment its prompt and its context, both kept as blobs."""
 
-    def __init__(
-        self, state: State, problem: Problem, skills: Skills, changes_of: Callable[[int], Changes]
-    ) -> None:
-        self.state, self.statement, self.skills = state, problem.statement, skills
-        self._problem, self._instructions = problem, problem.instructions
-        self._changes_of = changes_of
+    state: State
+    problem: Problem
+    skills: Skills
+    changes_of: Callable[[int], Changes]
 
     def brief(self, assignment: Assignment, blobs: Blobs) -> Assignment:
         state, skills, manifest = self.state, self.skills, self.state.manifest
@@ -72,13 +70,13 @@ class PromptWriter:
             _record(state.attempts[each]) | {"path": f"{INSPIRATIONS}/{each}"}
             for each in assignment.inspirations
         ]
-        history, notes = self._recall(assignment.parents[0]) if assignment.informed else ([], "")
+        history, notes = self._recall(assignment.parent) if assignment.informed else ([], "")
         prompt = skills.render(
             "briefing",
             assignment=assignment,
             manifest=manifest,
-            statement=self.statement,
-            instructions=self._instructions,
+            statement=self.problem.statement,
+            instructions=self.problem.instructions,
             directives=skills.directives,
             operator=operator,
             strategy=strategy,
@@ -86,28 +84,27 @@ class PromptWriter:
             history=history,
             notes=notes,
             winners=[
-                each | {"code": _code(self._changes_of(number))}
+                each | {"code": _code(self.changes_of(number))}
                 for number, each in zip(assignment.inspirations, winners)
             ],
             seed=self._seed(),
             breeds="breeding" in occasions(manifest),
             evaluator=evaluator_copy(manifest.evaluator.file),
         )
-        context = self._context(assignment) | {"inspirations": winners, "notes": notes}
         used = [*skills.directives, operator, *filter(None, [strategy])]
         assignment = replace(assignment, skills=tuple(each.name for each in used))
         assignment = replace(assignment, terms=self._terms(strategy))
-        return _with_prompt(assignment, prompt, context, blobs)
+        return self.attach(assignment, prompt, blobs, inspirations=winners, notes=notes)
 
-    def brief_review(self, leader: Attempt, changes: Changes, blobs: Blobs) -> Assignment:
+    def brief_review(self, leader: Attempt, blobs: Blobs) -> Assignment:
         """It gets the whole change from the seed, and nothing of what its authors said of it."""
         state, evaluator = self.state, self.state.manifest.evaluator
-        diff = review.diff(self._problem.seed, changes)
-        source = self._problem.files[evaluator.file].text.strip() if evaluator.visible else ""
+        diff = review.diff(self.problem.seed, self.changes_of(leader.number))
+        source = self.problem.files[evaluator.file].text.strip() if evaluator.visible else ""
         prompt = self.skills.render(
             "review",
             manifest=state.manifest,
-            statement=self.statement,
+            statement=self.problem.statement,
             evaluator=shorten(source, _EVALUATOR_CHARACTERS),
             attempt=leader.number,
             score=leader.score,
@@ -117,9 +114,8 @@ class PromptWriter:
         )
         number = review.FIRST_NUMBER - len(state.reviews)
         assignment = Assignment(number, state.generation, "", "review", (leader.number,))
-        context = self._context(assignment) | {"attempt": leader.number, "stall": 0}
         assignment = replace(assignment, agent=state.settings.reviewer or "")
-        return _with_prompt(assignment, prompt, context, blobs)
+        return self.attach(assignment, prompt, blobs, attempt=leader.number, stall=0)
 
     def _terms(self, strategy: Skill | None) -> tuple[str, str]:
         state, skills = self.state, self.skills
@@ -144,20 +140,23 @@ class PromptWriter:
             "noise": noise,
             # Student's factor allows for a deviation that is itself only estimated.
             "margin": noise and student(len(scores) - 1, 0.025) * sqrt(2) * noise,
-            "has_regions": self._problem.has_regions,
-            "has_inline_tests": self._problem.has_inline_tests,
+            "has_regions": self.problem.has_regions,
+            "has_inline_tests": self.problem.has_inline_tests,
             "toolchains": toolchains,
             "profile": profile,
         }
 
-    def _recall(self, parent: int) -> tuple[list[dict[str, Any]], str]:
+    def _recall(self, parent: int) -> tuple[list[View], str]:
         history = _history(self.state, parent)
         told = {each["attempt"] for each in history}
         return history, distil(self.state, self.skills, told)
 
-    def _context(self, assignment: Assignment) -> dict[str, object]:
+    def attach(
+        self, assignment: Assignment, prompt: str, blobs: Blobs, **more: object
+    ) -> Assignment:
+        """Gives it the prompt, and the context that every session has, with `more`."""
         manifest = self.state.manifest
-        return {
+        context = {
             "attempt": assignment.attempt,
             "generation": assignment.generation,
             "lineage": assignment.lineage,
@@ -167,10 +166,12 @@ class PromptWriter:
             "seed": derive_seed(manifest.search.seed, assignment.attempt),
             "params": manifest.params,
             "stall": self.state.generations_without_gain if assignment.informed else 0,
-            "parent": _feedback(self.state.attempts[assignment.parents[0]]),
+            "parent": _feedback(self.state.attempts[assignment.parent]),
             "parents": list(assignment.parents),
             "inspirations": [],
         }
+        keys = keep(blobs, prompt), keep(blobs, json.dumps(context | more))
+        return replace(assignment, prompt=keys[0], context=keys[1])
 
 
 @dataclass(frozen=True)
@@ -205,7 +206,7 @@ class SessionPrompts:
         known = {*conversation.attempts, *assignment.parents}
         news = [
             each
-            for each in (_history(state, assignment.parents[0]) if assignment.informed else [])
+            for each in (_history(state, assignment.parent) if assignment.informed else [])
             if each["attempt"] not in known
             and state.attempts[each["attempt"]].assignment.generation >= last.assignment.generation
         ]
@@ -262,11 +263,11 @@ def _planned_idea(state: State, attempt: Attempt) -> str | None:
 
 
 def _interest(attempt: Attempt, assignment: Assignment) -> tuple[bool, bool, object]:
-    is_sibling = attempt.assignment.parents[0] == assignment.parents[0]
+    is_sibling = attempt.assignment.parent == assignment.parent
     return not is_sibling, not attempt.rank, attempt.rank or attempt.number
 
 
-def _gist(state: State, record: dict[str, Any]) -> str:
+def _gist(state: State, record: View) -> str:
     """The start of its summary, which says what was tried."""
     summary = state.attempts[record["attempt"]].summary if record["summary"] else ""
     return textwrap.shorten(summary, _NEWS_CHARACTERS, placeholder=" ...")
@@ -274,10 +275,6 @@ def _gist(state: State, record: dict[str, Any]) -> str:
 
 def _joined(*parts: str) -> str:
     return "\n\n".join(filter(None, map(str.strip, parts))) + "\n"
-
-
-def _with_prompt(assignment: Assignment, prompt: str, context: object, blobs: Blobs) -> Assignment:
-    return replace(assignment, prompt=keep(blobs, prompt), context=keep(blobs, json.dumps(context)))
 
 
 def occasions(manifest: Manifest) -> list[str]:
@@ -290,40 +287,32 @@ def evaluator_copy(file: str) -> str:
     return f"{EVALUATOR_FOLDER}/{file.rpartition('/')[2]}"
 
 
-def _history(state: State, parent: int) -> list[dict[str, Any]]:
+def _history(state: State, parent: int) -> list[View]:
     """Who tried what: the best attempts, the latest, and the latest that had the same parent."""
-    latest = islice(reversed(state.attempts.values()), _RECENT_SHOWN + state.settings.jobs)
+    latest = state.latest(_RECENT_SHOWN + state.settings.jobs)
     judged = islice((each for each in latest if each.verdict), _RECENT_SHOWN)
     numbers = {each.number for each in (*islice(state.ranked(), _BEST_SHOWN), *judged)}
     numbers.update(state.lessons.children.get(parent, [])[-_SIBLINGS_SHOWN:])
     return [_record(state.attempts[number]) for number in sorted(numbers) if number]
 
 
-def _record(attempt: Attempt) -> dict[str, Any]:
-    """All that agents may know of an attempt."""
-    assignment, verdict = attempt.assignment, attempt.verdict
-    assert verdict
-    is_cheat = verdict.traits.is_cheat
-    return {
-        "attempt": attempt.number,
-        "lineage": assignment.lineage,
-        "operator": assignment.operator,
-        "strategy": assignment.strategy,
-        "verdict": verdict.kind,
-        "score": attempt.reported_score,
-        "reason": excerpt(verdict.reason or "", _REASON_CHARACTERS),
-        "parents": list(assignment.parents),
-        "summary": "" if is_cheat else excerpt(attempt.summary, _SUMMARY_CHARACTERS),
+def _record(attempt: Attempt) -> View:
+    """What agents may know of an attempt, cut short for a list."""
+    view = attempt_view(attempt)
+    return {key: view[key] for key in _LISTED} | {
+        "strategy": attempt.assignment.strategy,
+        "reason": excerpt(view["reason"] or "", _REASON_CHARACTERS),
+        "summary": excerpt(view["summary"], _SUMMARY_CHARACTERS),
     }
 
 
-def _feedback(attempt: Attempt) -> dict[str, Any]:
+def _feedback(attempt: Attempt) -> View:
     """The record, with what the evaluator said of it on train."""
-    assert attempt.verdict
+    view = attempt_view(attempt)
     return _record(attempt) | {
-        "error": shorten(attempt.verdict.reason or "", _NOTE_CHARACTERS),
-        "metrics": dict(islice(attempt.verdict.metrics.items(), _METRICS_SHOWN)),
-        "notes": shorten("\n".join(attempt.verdict.notes), _NOTE_CHARACTERS),
+        "error": shorten(view["reason"] or "", _NOTE_CHARACTERS),
+        "metrics": dict(islice(view["metrics"].items(), _METRICS_SHOWN)),
+        "notes": shorten("\n".join(view["notes"]), _NOTE_CHARACTERS),
     }
 
 
@@ -339,11 +328,6 @@ def _whole_lines(text: str, limit: int) -> str:
     kept = sum(end <= limit for end in accumulate(len(each) + 1 for each in lines))
     rest = [f"[... {len(lines) - kept} more lines ...]"] * (kept < len(lines))
     return "\n".join(lines[:kept] + rest)
-
-
-def excerpt(text: str, limit: int) -> str:
-    """So that one agent's words cannot pose as a section of the next one's prompt."""
-    return " ".join(shorten(text, limit).split())
 
 
 def distil(state: State, skills: Skills, told: Collection[int] = ()) -> str:

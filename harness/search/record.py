@@ -11,9 +11,8 @@ from itertools import islice
 from typing import Any
 
 from harness.errors import UserError, suggestion
-from harness.model import SEED, Assignment, Changes, Files
+from harness.model import SEED, Assignment, Changes, Files, excerpt
 from harness.search import review
-from harness.search.prompt import excerpt
 from harness.search.state import Attempt, Lineage, State
 
 READING_COMMANDS = ("status", "attempts", "lineages", "show", "diff")
@@ -100,8 +99,9 @@ def record_for(
 ) -> Record:
     numbers = [SEED, *assignment.parents, *assignment.inspirations]
     if assignment.informed:
-        latest = islice(reversed(state.attempts.values()), _LATEST)
-        numbers += [each.number for each in (*islice(state.ranked(), _BEST), *latest)]
+        numbers += [
+            each.number for each in (*islice(state.ranked(), _BEST), *state.latest(_LATEST))
+        ]
     shown = [state.attempts[each] for each in dict.fromkeys(numbers)]
     shown = [each for each in shown if each.verdict or each is state.seed]
     names = {each.assignment.lineage for each in shown} if assignment.informed else set()
@@ -132,17 +132,11 @@ def _programs(
     attempts: Iterable[Attempt], changes_of: Callable[[int], Changes]
 ) -> Iterable[tuple[int, Changes]]:
     room = _PROGRAM_BYTES
-    for number in dict.fromkeys(each.number for each in attempts if not is_cheat(each)):
+    for number in dict.fromkeys(each.number for each in attempts if not each.is_cheat):
         if room > 0:
             changes = changes_of(number)
             room -= sum(len(each.content) for each in changes.values() if each)
             yield number, changes
-
-
-def is_cheat(attempt: Attempt) -> bool:
-    # Its verdict is away while a changed problem is scored again.
-    verdicts = (attempt.verdict, attempt.withheld, attempt.session and attempt.session.verdict)
-    return bool(attempt.revoked) or any(each and each.traits.is_cheat for each in verdicts)
 
 
 def attempt_view(attempt: Attempt) -> View:
@@ -157,7 +151,7 @@ def attempt_view(attempt: Attempt) -> View:
         "verdict": verdict and verdict.kind,
         "score": attempt.reported_score,
     }
-    if is_cheat(attempt):
+    if attempt.is_cheat:
         return view | {"idea": None, "metrics": {}, "reason": None, "summary": "", "notes": []}
     # An evaluator's own error may quote any split.
     said = verdict if verdict and verdict.kind != "evaluator_error" else None
@@ -177,7 +171,7 @@ def lineage_view(lineage: Lineage) -> View:
         "reason": None if lineage.state == "disqualified" else lineage.reason,
         "best_score": lineage.best and lineage.best.reported_score,
         "best_attempt": lineage.best and lineage.best.number,
-        "forked_from": lineage.attempts[0].assignment.parents[0],
+        "forked_from": lineage.attempts[0].assignment.parent,
         "strategy": lineage.strategy,
         "attempts": [each.number for each in lineage.attempts[-_LATEST:] if each.verdict],
     }

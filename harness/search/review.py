@@ -30,8 +30,8 @@ def verdict(report: Report) -> Verdict | None:
     return Verdict("rejected", reason=f"the reviewer says: {said[1] or 'no reason'}")
 
 
-def is_due(state: State, attempt: Attempt | None) -> bool:
-    is_new = attempt is not None and attempt.number != SEED and not attempt.is_cleared
+def is_due(state: State, attempt: Attempt) -> bool:
+    is_new = attempt.score is not None and attempt.number != SEED and not attempt.is_cleared
     return is_new and bool(state.settings.reviewer)
 
 
@@ -45,7 +45,7 @@ def fault(state: State) -> str | None:
     """A reviewer that keeps failing stops the run, since no leader could be trusted or blamed."""
     if len(failed := state.failed_reviews) < TRIES:
         return None
-    number = failed[-1].assignment.parents[0]
+    number = failed[-1].assignment.parent
     assert failed[-1].session and failed[-1].session.verdict
     return (
         f"the review of attempt {number} failed {TRIES} times: {failed[-1].session.verdict.reason}"

@@ -66,8 +66,8 @@ def unpaid_review(state: State) -> Withheld | None:
     session = review.under_way(state)
     if not session or state.in_session or not (cap := budget.blocks(state, session.assignment)):
         return None
-    attempt = state.attempts[session.assignment.parents[0]]
-    if attempt.score is None or not review.is_due(state, attempt):
+    attempt = state.attempts[session.assignment.parent]
+    if not review.is_due(state, attempt):
         return None
     reason = f"it scored {attempt.score:.6g}, but could not be reviewed: {cap}"
     return Withheld(attempt.number, Verdict("unreviewed", reason=reason))
@@ -78,8 +78,7 @@ def cancellations(state: State, now: float) -> Iterator[tuple[int, str]]:
     for number in sorted(state.waiting, reverse=True):
         attempt = state.work(number)
         if number in state.reviews:
-            leader = state.attempts[attempt.assignment.parents[0]]
-            is_wanted = leader.score is not None and review.is_due(state, leader)
+            is_wanted = review.is_due(state, state.attempts[attempt.assignment.parent])
             reason = None if is_wanted else "the review is no longer needed"
         elif number < 0:
             reason = orchestrator.why_left_out(state, attempt, now)

@@ -72,7 +72,7 @@ def is_worth_repair(state: State, attempt: Attempt, winners: Collection[Attempt]
         and not attempt.children
         and assignment.traits.may_be_repaired
         and assignment.lineage in state.alive
-        and assignment.parents[0] in (SEED, *(each.number for each in winners))
+        and assignment.parent in (SEED, *(each.number for each in winners))
     )
 
 

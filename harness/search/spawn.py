@@ -18,7 +18,7 @@ _FREE = "tuner"  # A submitted program counts against the budget as a free agent
 
 
 def is_manual(state: State) -> bool:
-    return state.manifest.search.policy.lower() == "manual"
+    return state.manifest.search.policy == "manual"
 
 
 def check(
@@ -60,7 +60,7 @@ def _check_parents(state: State, spawn: Spawn) -> None:
             continue
         if not parent.verdict:
             raise UserError(f"--from {number}", "it has no verdict yet", "Wait for that")
-        if parent.verdict.traits.is_cheat:
+        if parent.is_cheat:
             raise UserError(f"--from {number}", f"it was {parent.verdict.kind}", "Choose another")
 
 
@@ -104,7 +104,7 @@ def add(draft: Draft, state: State, spawn: Spawn) -> None:
     is_fresh = spawn.program or spawn.operator == "explore"
     parents = spawn.parents or (SEED if is_fresh else (state.best or state.seed).number,)
     operator = "submit" if spawn.program else spawn.operator or _operator(state, parents)
-    is_informed = state.manifest.search.policy.lower() != "independent"
+    is_informed = state.manifest.search.policy != "independent"
     winners = [each.number for each in leaders(state)[:WINNERS_SHOWN]] if is_informed else []
     mates = [each for each in parents if each != SEED] if len(parents) > 1 else []
     shown = [] if spawn.program else list(dict.fromkeys([*mates, *winners]))

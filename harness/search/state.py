@@ -10,7 +10,7 @@ from bisect import bisect_left, insort
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, islice
 from math import inf, isclose
 from operator import itemgetter
 from statistics import mean
@@ -124,7 +124,7 @@ class State:
 
     def is_doubted(self, attempt: Attempt) -> bool:
         """Whether there is something for `revive` to overrule."""
-        failed = (each.assignment.parents[0] for each in self.failed_reviews)
+        failed = (each.assignment.parent for each in self.failed_reviews)
         return bool(attempt.withheld) or attempt.number in failed
 
     def line(self, number: int) -> list[Attempt]:
@@ -138,14 +138,14 @@ class State:
         """The commit that holds this attempt's program."""
         attempt = self.attempts[number]
         while not attempt.commit and attempt.assignment.parents:
-            attempt = self.attempts[attempt.assignment.parents[0]]
+            attempt = self.attempts[attempt.assignment.parent]
         return attempt.commit or ""
 
     def answer_from(self, number: int) -> str:
         """The blob key of the answer that this attempt hands to its children, if any."""
         attempt, beginning = self.attempts[number], self.settings.beginning
         while not attempt.answer and attempt.assignment.parents:
-            attempt = self.attempts[attempt.assignment.parents[0]]
+            attempt = self.attempts[attempt.assignment.parent]
         if not self.manifest.objective.record:
             return ""
         return beginning.answer if attempt is self.seed and beginning.refusal else attempt.answer
@@ -155,6 +155,10 @@ class State:
         if attempt.session and not self.manifest.objective.record:
             return attempt.session.program
         return str(attempt.number)
+
+    def latest(self, count: int) -> list[Attempt]:
+        """Newest first."""
+        return list(islice(reversed(self.attempts.values()), count))
 
     def ranked(self) -> Iterator[Attempt]:
         """Every attempt that has a score, the seed too, best first."""
@@ -530,7 +534,7 @@ class Lessons:
         assignment, verdict = attempt.assignment, attempt.verdict
         if not (verdict and assignment.parents) or attempt.revoked or verdict.kind == "cancelled":
             return
-        parent, gain, cause = attempts[assignment.parents[0]], None, None
+        parent, gain, cause = attempts[assignment.parent], None, None
         if verdict.score is not None and parent.first and parent.first.score is not None:
             gain = sign * (verdict.score - parent.first.score)
         if verdict.traits.is_lesson:
