@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 _LONG_SECONDS, _AGAIN_SECONDS = 3, 30
+_LONGER_SECONDS = 15  # After a recent line, the user knows that work goes on.
 
 _steps: dict[int, tuple[tuple[str, float], ...]] = {}  # By thread, the outermost first.
 
@@ -61,7 +62,8 @@ def _announce(line: Callable[[str, float], str], done: threading.Event) -> None:
         now = time.monotonic()
         said = {what: at for what, at in said.items() if now - at < _AGAIN_SECONDS}
         for what, seconds in current():
-            if seconds >= _LONG_SECONDS and what not in said and not _is_shown_elsewhere.is_set():
+            is_long = seconds >= (_LONGER_SECONDS if said else _LONG_SECONDS)
+            if is_long and what not in said and not _is_shown_elsewhere.is_set():
                 said[what] = now
                 with suppress(OSError, ValueError):  # The reader may have gone away.
                     sys.stderr.write(f"{line(what, seconds)}\n")

@@ -23,6 +23,11 @@ from harness.search import review
 
 _INTERPRETER = re.compile(r"(python|sh|bash|dash|zsh|node|ruby|perl)[\d.]*")
 _PLAN_CHARACTERS = 3900
+_UNREADABLE = re.compile(
+    r"No module named|Cannot find module|cannot load such file|Can't locate|[Cc]annot open"
+    r"|No such file|Permission denied"
+)
+_HINT = ", perhaps as the sandbox hid a file (list it under the agent's `read`)"
 _COST = re.compile(r"""\b(usd|tokens|retry_after)["']?\s*:\s*["']?(\d*\.?\d+(?:[eE][-+]?\d+)?)""")
 
 
@@ -54,7 +59,8 @@ class Shell(ProcessAgent):
         failure = None
         if result.returncode:
             words = tail(result.stderr) or tail(result.stdout)
-            failure = f"exit code {result.returncode}: {words}".removesuffix(": ")
+            hint = _HINT if _UNREADABLE.search(words) else ""
+            failure = f"exit code {result.returncode}{hint}: {words}".removesuffix(": ")
         operator = operator_kind(json_of(paths.context).get("operator", ""))
         is_answer = operator_traits(operator).only_answers
         last = tail(result.stdout, _PLAN_CHARACTERS) if is_answer else tail(result.stdout)

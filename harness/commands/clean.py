@@ -7,7 +7,7 @@ from typing import NamedTuple
 import click
 
 from harness.commands.common import emit, json_option, run_argument
-from harness.errors import UserError
+from harness.errors import Fault, UserError
 from harness.files import remove
 from harness.run.resume import clear_scratch
 from harness.store import scratch
@@ -37,6 +37,14 @@ def clean_run(name: str) -> Cleaned:
             clear_scratch(run)
     note = f"the files of {unsaved} interrupted sessions stay until `harness resume`"
     return Cleaned(name, before - _size(run.scratches, *scratches), note if unsaved else None)
+
+
+def _clean_if_able(name: str) -> Cleaned:
+    """One run that cannot be read must not keep the others from being cleaned."""
+    try:
+        return clean_run(name)
+    except (UserError, Fault) as error:
+        return Cleaned(name, note=str(error))
 
 
 def delete_run(name: str) -> Cleaned:
@@ -72,7 +80,7 @@ def clean(run: str | None, delete: bool, as_json: bool) -> None:
     harness clean circle_packing-1 --delete
     """
     if not delete:
-        done = [clean_run(name) for name in ([run] if run else run_names())]
+        done = [clean_run(run)] if run else [_clean_if_able(name) for name in run_names()]
     elif run:
         done = [delete_run(run)]
     else:

@@ -20,7 +20,7 @@ from harness.agents.api.dialects import DIALECTS
 from harness.agents.credentials import run_helper
 from harness.agents.readers import tail
 from harness.agents.registry import CLIS
-from harness.commands.common import emit, json_option
+from harness.commands.common import emit, json_option, sandbox_option
 from harness.errors import Fault, UserError, suggestion
 from harness.files import write_files
 from harness.manifest import AgentConfig
@@ -74,8 +74,9 @@ _INSTALLED = (
 
 
 @click.command()
+@sandbox_option
 @json_option
-def doctor(as_json: bool) -> None:
+def doctor(sandbox: bool | None, as_json: bool) -> None:
     """Say which agents can run here and who would pay, and whether the sandbox holds.
 
     Each toolchain on PATH is run in the sandbox, as are a rename and a process pool.
@@ -86,11 +87,13 @@ def doctor(as_json: bool) -> None:
     \b
     harness doctor
     """
-    sandbox, tools = _sandbox()
+    if sandbox is False:
+        raise UserError("--sandbox none", "that leaves no sandbox to test", "Name another one")
+    proof, tools = _sandbox()
     with ThreadPoolExecutor() as pool:
         clis = list(pool.map(_cli, CLIS))
-    emit({"sandbox": sandbox, "tools": tools, "agents": [*clis, _api()]}, as_json, _doctor_text)
-    sys.exit(not sandbox["holds"])
+    emit({"sandbox": proof, "tools": tools, "agents": [*clis, _api()]}, as_json, _doctor_text)
+    sys.exit(not proof["holds"])
 
 
 def _sandbox() -> tuple[dict[str, Any], list[dict[str, Any]]]:

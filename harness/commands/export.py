@@ -303,13 +303,13 @@ def _described(done: Exported, best: str) -> str:
     lines += [f"  {name} was not written: {why}" for name, why in done.skipped.items()]
     if paths := done.uncommitted_included:
         lines.append(
-            f"Attempts build on your uncommitted edits to {some(paths)}, so their branches hold "
-            "those as a commit of its own. Stash them before you merge, or use: harness apply"
+            f"Attempts build on your uncommitted work in {some(paths)}, so their branches hold "
+            "that as a commit of its own. Stash it before you merge, or use: harness apply"
         )
     if paths := done.uncommitted_left_out:
         lines.append(
-            f"Scores were measured with your uncommitted edits to {some(paths)}. "
-            "No branch holds those; they stay in your folder."
+            f"Scores were measured with your uncommitted work in {some(paths)}. "
+            "No branch holds that; it stays in your folder."
         )
     if moved := done.moved:
         how = [count(moved.commits, "commit")] if moved.commits else []

@@ -220,14 +220,23 @@ def import_(
     folder, confined = to.resolve(), sandbox is not False
     has_evaluator = any((source / name).is_file() for name in EVALUATORS.values())
     if (source / algotune.DESCRIPTION).is_file() and not has_evaluator:
+        _refuse_unused("AlgoTune", config=config)
         done = algotune.import_task(source, folder, size, require, confined)
     elif (source / frontier.DESCRIPTION).is_file() and not has_evaluator:
+        _refuse_unused("Frontier-CS", config=config, size=size, require=require)
         done = frontier.import_task(source, folder, confined)
     else:
+        _refuse_unused("OpenEvolve or ShinkaEvolve", size=size)
         done = openevolve.import_task(source, folder, config, require, accept_weaker, confined)
     seed = {"verdict": done.seed.kind, "score": done.seed.score, "reason": done.seed.reason}
     result = {"problem": str(folder), **vars(done), "isolated": not done.obstacle, "seed": seed}
     emit(result, as_json, lambda _: _import_text(done, to))
+
+
+def _refuse_unused(tool: str, **options: object) -> None:
+    for name, value in options.items():
+        if value:
+            raise UserError(f"--{name}", f"a task of {tool} has no use for it", "Leave it out")
 
 
 def _import_text(done: Imported, to: Path) -> str:

@@ -118,7 +118,11 @@ def _run_and_text(words: tuple[str | None, str], usage: str) -> tuple[str | None
 def _send(name: str | None, request: Steered, as_json: bool) -> None:
     steer(run := open_run(name), request)
     result = {"run": run.name, "action": request.action, "subject": request.subject}
-    emit(result, as_json, lambda _: f"{run.name}: {describe_steering(request)}")
+    words = describe_steering(request)
+    if request.action == "stop":
+        at_work = text.count(len(run.state.in_session), "session")
+        words += f".\nIt has {at_work} at work. To wait for the end: harness wait {run.name}"
+    emit(result, as_json, lambda _: f"{run.name}: {words}")
 
 
 @click.command()
@@ -323,6 +327,8 @@ def _is_busy(run: StoredRun) -> bool:
     if not run.has_driver():
         return False
     state = run.refresh().state
+    if state.stopping:
+        return True
     taken = state.steering[-1].request if state.steering else 0
     return bool(run.journal.requests(after=taken)) or not schedule.is_idle(state, time.time())
 

@@ -1,6 +1,5 @@
 """The text of `harness status`: what won, why the run stopped, and what to type next."""
 
-import shlex
 from collections import Counter
 from textwrap import indent
 
@@ -8,7 +7,7 @@ from harness.ui.sessions import line
 from harness.ui.text import against, clock, count, inert, number, one_line, spend, table, waiting
 from harness.ui.views import View
 
-_SPLIT_ROWS, _ORCHESTRATIONS = 24, 8
+_SPLIT_ROWS, _ORCHESTRATIONS, _COMMANDS = 24, 8, 3
 
 
 def summary(status: View) -> str:
@@ -149,14 +148,9 @@ def _commands(status: View) -> list[str]:
     commands = [f"harness resume {run}"] if is_unfinished(status) else []
     if state == "running":
         commands += [f"harness logs {run} --follow", f"harness wait {run}", f"harness stop {run}"]
+    if best and best["attempt"]:
+        take = f"harness export {run}" if status["exportable"] else f"harness apply {run} --to best"
+        commands += [f"harness diff {run}", take]
     if status["attempts"]:
         commands += [f"harness ui {run}", f"harness lineages {run}"]
-    if best and best["attempt"]:
-        commands += [
-            f"harness diff {run}",
-            f"harness verify {run}",
-            *[f"harness export {run}"] * status["exportable"],
-            f"harness apply {run} --to best",
-            f"git -C {shlex.quote(status['repo'])} log --graph --oneline --all",
-        ]
-    return commands
+    return commands[:_COMMANDS]

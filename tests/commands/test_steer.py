@@ -11,7 +11,7 @@ def test_say_reaches_every_later_prompt_and_stop_lets_sessions_finish(harness, t
     harness.read_until(run, "later prompts will say")
     first.close()
     later = gate.arrival()
-    harness.json("stop")
+    assert "To wait for the end: harness wait toy-1" in harness("stop").stdout
     harness.read_until(run, "stopping, once")
     gate.open(later)
 

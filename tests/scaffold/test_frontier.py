@@ -71,6 +71,7 @@ def test_each_case_is_limited_and_scored_by_the_checker_alone(harness, task, tmp
     (task / "config.yaml").write_text(CONFIG.format(kind))
     (task / "chk.cc").write_text(CHECKER.replace("INTERACTIVE", str(int(kind != "default"))))
     problem, program = tmp_path / "problem", tmp_path / "program"
+    assert "no use for it" in harness("import", task, "--to", problem, "--size", 3).stderr
     assert harness.json("import", task, "--to", problem)["seed"]["score"] == 0
     assert (problem / "problem.md").read_text().startswith("Print {{ eight }}.")
     assert len(list(problem.glob("hidden/checker-*"))) == 1

@@ -36,5 +36,10 @@ def test_a_copy_of_a_run_leaves_the_original_its_scratch(harness, toy, one_attem
     harness.json("clean", "twin", "--delete")
 
     assert ready.exists() and (toy.folder / "problem.md").exists()
+    shutil.copytree(runs / "toy-1", runs / "broken", ignore=shutil.ignore_patterns("scratch"))
+    for each in (runs / "broken").glob("*.*"):
+        each.write_text("not what was stored" * 100)
+    notes = {each["run"]: each["note"] for each in harness.json("clean")}
+    assert set(notes) == {"broken", "toy-1"} and "broken" in notes["broken"]
     harness.json("clean", "toy-1", "--delete")
     assert not list(harness.scratch.iterdir())

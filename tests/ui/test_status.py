@@ -20,6 +20,7 @@ def test_the_summary_gives_the_gap_between_splits_for_each_group(eventful):
 def test_a_score_past_the_benchmark_is_flagged(eventful):
     assert eventful.json("status")["past_benchmark"]
     assert re.search("past the benchmark.*harness verify lively", eventful.started.stdout)
+    assert len(eventful.started.stdout.partition("Next:\n")[2].splitlines()) == 3
     assert re.search("attempt 4 scored 39.*past the benchmark", eventful.started.stderr)
 
 
