@@ -27,8 +27,10 @@ class Cancellation:
             raise Interrupted
 
     def on_cancel(self, callback: Callable[[], object]) -> None:
-        """The callback runs once, in whichever thread cancels."""
+        """The callback runs once, in whichever thread cancels, or now if that has happened."""
         self._callbacks.append(callback)
+        if self.is_cancelled:
+            self.cancel()
 
     def cancel(self) -> None:
         """Returns once every callback has run."""

@@ -7,7 +7,8 @@ A `match` here that misses a case fails mypy all the same, as a missing return.
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, cast, get_args
+from difflib import unified_diff
+from typing import Any, Literal, NamedTuple, cast, get_args
 
 SEED = 0  # The seed program's attempt number.
 OUTSIDE = "outside"  # In place of an agent's name, for a program that was submitted.
@@ -161,6 +162,20 @@ def differing(one: Changes, other: Changes) -> list[str]:
     return sorted(path for path in {*one, *other} if not same(one.get(path), other.get(path)))
 
 
+def patch(seed: Files, before: Changes, after: Changes, context: int = 10) -> str:
+    """From one program to another, for people and agents to read."""
+    lines: list[str] = []
+    for path in sorted({*before, *after}):
+        old, new = (each.get(path, seed.get(path)) for each in (before, after))
+        names = f"a/{path}" if old else "/dev/null", f"b/{path}" if new else "/dev/null"
+        if new and new != old and b"\0" in new.content:
+            lines.append(f"+++ b/{path}: {len(new.content)} bytes that are not text")
+        elif new != old:
+            was, now = (each.text.splitlines() if each else [] for each in (old, new))
+            lines += unified_diff(was, now, *names, n=context, lineterm="")
+    return "\n".join(lines)
+
+
 def digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
@@ -217,6 +232,17 @@ class Verdict:
     @property
     def traits(self) -> VerdictTraits:
         return verdict_traits(self.kind)
+
+    @property
+    def full_reason(self) -> str | None:
+        """For the user alone, since it may quote a hidden split."""
+        return self.private_reason or self.reason
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """As `eval` prints them, inside a session and outside."""
+        shown = ("score", "metrics", "reason")
+        return {"verdict": self.kind} | {name: getattr(self, name) for name in shown}
 
 
 @dataclass(frozen=True, slots=True)

@@ -24,3 +24,12 @@ def test_a_signal_cancels_once_even_if_it_arrives_under_a_lock_that_a_callback_n
     cancellation.cancel()
     assert calls.get_nowait() is True and calls.empty()
     assert signal.getsignal(number) is before
+
+
+def test_a_callback_that_comes_late_still_runs_once():
+    cancellation, calls = Cancellation(), []
+    cancellation.cancel()
+    cancellation.on_cancel(lambda: calls.append("late"))
+    assert calls == ["late"]
+    cancellation.cancel()
+    assert calls == ["late"]

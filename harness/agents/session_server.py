@@ -148,8 +148,7 @@ class _Server:
         own = self.folder.problem.manifest.params
         params = own | dict(_param(own, each) for each in options.get("--set", ()))
         verdict = self._verdict(None if params == own else params)
-        fields = {name: getattr(verdict, name) for name in ("score", "metrics", "reason", "notes")}
-        reply = {"verdict": verdict.kind} | fields
+        reply = verdict.facts | {"notes": verdict.notes}
         text = json.dumps(reply) if "--json" in options else as_text(reply)
         return text, int(verdict.kind != "scored")
 

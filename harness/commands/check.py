@@ -140,7 +140,7 @@ def _noise(judge: Judge, verdicts: list[Verdict]) -> Finding:
         with doing("measuring the noise"):
             verdicts.append(again := judge.measure({}, "race", len(scores) - 1, {}))
         if again.score is None:
-            reason = again.private_reason or again.reason
+            reason = again.full_reason
             return Finding("noise", "fail", f"on another random seed, {again.kind}: {reason}")
         scores.append(again.score)
         if is_exact(scores, again.seconds):

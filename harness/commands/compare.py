@@ -15,7 +15,6 @@ from typing import Any
 
 import click
 
-from harness.agents.registry import find_agent
 from harness.cancellation import Cancellation
 from harness.commands.common import (
     emit,
@@ -39,11 +38,9 @@ from harness.resolved_agent import default_agent, resolve, reviewer_of
 from harness.run.cluster import connected, room
 from harness.run.judging import judging
 from harness.run.resume import stored_problem
-from harness.run.start import Options, resume_run, start_run
+from harness.run.start import Options, check_settings, resume_run, start_run
 from harness.run.worker import FairSemaphore
 from harness.sandbox.system import cores
-from harness.search import orchestrator
-from harness.search.policies import policy_of
 from harness.search.state import RACE_ROUNDS
 from harness.store.runs import StoredRun, check_name, home, make_home, open_run, run_names
 from harness.ui import comparison, paper, text
@@ -365,13 +362,10 @@ def _settings(manifest: Manifest, agents: Sequence[str], overrides: Sequence[str
 
 
 def _check(arm: Arm, settings: Settings) -> None:
-    policy_of(settings)
-    orchestrator.check(settings.manifest)
+    check_settings(settings)
     if settings.manifest.search.policy == "manual":
         cause = "it plans nothing, so its runs would wait for ever"
         raise UserError("--policy manual", cause, "Compare another policy")
-    for name in settings.every_agent:
-        find_agent(name, settings.manifest).check()
     if arm.skills not in (None, "none") and not Path(arm.skills).is_dir():
         remedy = "Name a folder that is laid out like skills/, or none"
         raise UserError(f"--skills {arm.skills}", "there is no such folder", remedy)

@@ -20,7 +20,7 @@ from harness.commands.common import (
 )
 from harness.errors import UserError, writing
 from harness.files import write_files
-from harness.model import ANSWER, Answers, Blobs, File, Split, Verdict
+from harness.model import ANSWER, Answers, Blobs, File, Split
 from harness.problem.contents import MANIFEST, Problem
 from harness.problem.edits import Submission
 from harness.problem.load import baselines_of, find_problem, read_answer, read_problem
@@ -76,7 +76,7 @@ def evaluate(
         files = {artifact_name(name): File(blobs[key]) for name, key in verdict.artifacts.items()}
         with writing(artifacts, "--artifacts"):
             write_files(artifacts, files)
-    emit(_facts(verdict) | {"notes": verdict.notes}, as_json, session_client.as_text)
+    emit(verdict.facts | {"notes": verdict.notes}, as_json, session_client.as_text)
     sys.exit(verdict.score is None)
 
 
@@ -107,7 +107,7 @@ def baselines(
         for name, changes in [("seed", {}), *baselines_of(contents).items()]:
             click.echo(f"Scoring {text.one_line(name)}", err=True)
             verdict = judge.score(changes, split, {})
-            rows.append({"name": name, **_facts(verdict), "seconds": verdict.seconds})
+            rows.append({"name": name, **verdict.facts, "seconds": verdict.seconds})
     footer = f"On {split}; {objective.direction} {objective.metric}."
     if objective.benchmark is not None:
         footer += f" The benchmark is {text.number(objective.benchmark)}."
@@ -145,15 +145,6 @@ def _problem(
         remedy = "Add it to evaluator.splits"
         raise UserError(folder / MANIFEST, f"there is no {split} split", remedy)
     return folder, problem, split or evaluator.ranking_split
-
-
-def _facts(verdict: Verdict) -> dict[str, Any]:
-    return {
-        "verdict": verdict.kind,
-        "score": verdict.score,
-        "metrics": verdict.metrics,
-        "reason": verdict.reason,
-    }
 
 
 def _answers(problem: Problem, workspace: Path | None, file: Path | None) -> Answers:

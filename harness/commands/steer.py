@@ -329,8 +329,8 @@ def _is_busy(run: StoredRun) -> bool:
     state = run.refresh().state
     if state.stopping:
         return True
-    taken = state.steering[-1].request if state.steering else 0
-    return bool(run.journal.requests(after=taken)) or not schedule.is_idle(state, time.time())
+    requests = run.journal.requests(after=state.last_request)
+    return bool(requests) or not schedule.is_idle(state, time.time())
 
 
 def _unseen(run: StoredRun) -> list[views.View]:

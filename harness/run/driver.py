@@ -308,8 +308,7 @@ class Recorder:
 
     def take_requests(self) -> None:
         self.run.journal.lease.check()
-        taken = self.state.steering[-1].request if self.state.steering else 0
-        for request in self.run.journal.requests(after=taken):
+        for request in self.run.journal.requests(after=self.state.last_request):
             self.record(request)
 
     def judge_what_is_known(self, busy: Collection[object]) -> None:

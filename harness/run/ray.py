@@ -301,7 +301,7 @@ def _scratches(spec: RunSpec) -> Path:
 def _failure(result: JobResult | None) -> str | None:
     if result and isinstance(result.event, Measured) and result.event.verdict.score is None:
         verdict = result.event.verdict
-        return verdict.private_reason or verdict.reason or verdict.kind
+        return verdict.full_reason or verdict.kind
     return None
 
 

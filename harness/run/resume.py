@@ -11,7 +11,7 @@ from harness.files import remove
 from harness.judge.kit_versions import kit_versions
 from harness.manifest import changed_key
 from harness.model import Files, differing
-from harness.problem.contents import MANIFEST, Problem, bears_on_scores
+from harness.problem.contents import MANIFEST, Problem
 from harness.problem.load import read_problem
 from harness.problem.parser import parse_manifest
 from harness.run.driver import Recorder
@@ -71,9 +71,7 @@ def resumption(run: StoredRun, overrides: Sequence[str], adopt: bool) -> Resumpt
             "This version of harness.kit measures differently, so the run's programs are scored "
             "again before it goes on. No attempt is lost."
         )
-    is_changed = (
-        _scoring_files(frozen.files) != _scoring_files(problem.files) or problem.seed != run.seed
-    )
+    is_changed = not problem.scores_like(frozen)
     return Resumption(problem, bool(key) or is_changed or is_upgraded, notices)
 
 
@@ -96,10 +94,6 @@ def _drift(run: StoredRun, today: Files) -> list[str]:
         f"{what} ({some(paths)}). The run keeps its own seed: attempts build on it. "
         f"To go on from today's code: {again}"
     ]
-
-
-def _scoring_files(files: Files) -> Files:
-    return {path: file for path, file in files.items() if bears_on_scores(path)}
 
 
 def recover_sessions(

@@ -20,7 +20,7 @@ from harness.model import ANSWER, Blobs, Changes, differing, overlay
 from harness.problem.contents import Problem, seed_folder
 from harness.problem.environment import seed_notices
 from harness.problem.load import read_answer, read_problem
-from harness.resolved_agent import default_agent, resolve
+from harness.resolved_agent import default_agent, resolve, reviewer_of
 from harness.run.cluster import connected
 from harness.run.driver import Driver, Planner, Recorder
 from harness.run.judging import beginning, proven_sandbox
@@ -195,8 +195,6 @@ def _drive_to_end(
             driver = Driver(recorder, planner, pool)
             if options.cancellation:
                 options.cancellation.on_cancel(pool.cancellation.cancel)
-                if options.cancellation.is_cancelled:  # It came too late for the callback.
-                    pool.cancellation.cancel()
             recover_sessions(recorder, planner.skills, before, machine, pool)
             if revision := reread(run, problem):
                 recorder.record(*revision)
@@ -237,7 +235,7 @@ def _resumable(run: StoredRun) -> Iterator[None]:
 def _prepared(settings: Settings, problem: Problem) -> Iterator[tuple[Sandbox, list[str]]]:
     """All that can be refused is refused here, before the run is touched."""
     source = Path(settings.source)
-    notices = _check(settings) + seed_notices(problem, source)
+    notices = check_settings(settings) + seed_notices(problem, source)
     with (
         proven_sandbox(
             source, settings.sandbox, problem, Path(settings.cwd), backend=settings.sandbox_backend
@@ -259,7 +257,7 @@ def _cluster(given: str | None, before: str | None) -> str | None:
     return None if given == "none" else given or before
 
 
-def _check(settings: Settings) -> list[str]:
+def check_settings(settings: Settings) -> list[str]:
     """Refuses what cannot run, and gives what the user should know before the first session."""
     policy_of(settings)
     orchestrator.check(settings.manifest)
@@ -284,12 +282,8 @@ def _check(settings: Settings) -> list[str]:
 
 
 def _with_reviewer(settings: Settings) -> Settings:
-    manifest, reviewer = settings.manifest, settings.manifest.search.reviewer
-    if "reviewer" not in manifest.search.model_fields_set and not manifest.evaluator.isolated:
-        able = (name for name in settings.agents if resolve(name, manifest).can_review)
-        reviewer = next(able, None)
-    is_off = str(reviewer).lower() == "none"
-    return settings.model_copy(update={"reviewer": None if is_off else reviewer})
+    reviewer = reviewer_of(settings.manifest, settings.agents)
+    return settings.model_copy(update={"reviewer": reviewer})
 
 
 def _with_jobs(settings: Settings, jobs: int | None) -> Settings:

@@ -109,9 +109,7 @@ class Machine:
         self.root, self.problem, self.sandbox, self.git_dir = root, problem, sandbox, git_dir
         root.mkdir(parents=True, exist_ok=True)
         self.frozen, self.builds = FrozenProblem(problem, root), Builds(root / "builds")
-        # More evaluations than cores would slow each other into timeouts.
-        limits = problem.manifest.limits
-        self.semaphore = FairSemaphore(1 if limits.gpus else max(1, cores() // limits.cpus))
+        self.semaphore = FairSemaphore(problem.manifest.limits.evaluations_at_once(cores()))
 
     @cached_property
     def disk(self) -> Disk:

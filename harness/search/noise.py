@@ -110,7 +110,7 @@ def confirmation(state: State, winner: Attempt) -> list[Scoring] | Verdict:
 
 
 def _cause(failed: Verdict) -> str:
-    return f"it fails on the holdout ({failed.kind}): {failed.private_reason or failed.reason}"
+    return f"it fails on the holdout ({failed.kind}): {failed.full_reason}"
 
 
 def interval(values: Sequence[float], confidence: float = 0.95) -> tuple[float, float] | None:

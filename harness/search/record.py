@@ -11,8 +11,7 @@ from itertools import islice
 from typing import Any
 
 from harness.errors import UserError, suggestion
-from harness.model import SEED, Assignment, Changes, Files, excerpt
-from harness.search import review
+from harness.model import SEED, Assignment, Changes, Files, excerpt, patch
 from harness.search.state import Attempt, Lineage, State
 
 READING_COMMANDS = ("status", "attempts", "lineages", "show", "diff")
@@ -64,13 +63,7 @@ class Record:
         for number in {before, after} - self.programs.keys():
             cause = f"the program of attempt {number} is not shown to sessions"
             raise UserError("harness diff", cause, "Choose another")
-        paths = {*self.programs[before], *self.programs[after]}
-        old, new = (
-            {path: self.programs[each].get(path, seed.get(path)) for path in paths}
-            for each in (before, after)
-        )
-        changed = {path: file for path, file in new.items() if file != old[path]}
-        return review.diff({path: file for path, file in old.items() if file}, changed)
+        return patch(seed, self.programs[before], self.programs[after])
 
     def _pair(self, names: Sequence[str]) -> tuple[int, int]:
         after = self._named(names[-1])

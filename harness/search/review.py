@@ -1,10 +1,8 @@
 """The reviewer: a fresh session that reads a leader's diff before it breeds or wins."""
 
 import re
-from collections.abc import Iterator
-from difflib import unified_diff
 
-from harness.model import SEED, Changes, Files, Report, Verdict
+from harness.model import SEED, Report, Verdict
 from harness.search.state import Attempt, State
 
 FIRST_NUMBER = -(10**9)  # Reviews count down from here, clear of the orchestrator's numbers.
@@ -51,15 +49,3 @@ def fault(state: State) -> str | None:
         f"the review of attempt {number} failed {TRIES} times: {failed[-1].session.verdict.reason}"
         f". Resume to try again, or pass it yourself with: harness revive {number}"
     )
-
-
-def diff(seed: Files, changes: Changes) -> str:
-    def lines() -> Iterator[str]:
-        for path, new in sorted(changes.items()):
-            old, now = (each.text.splitlines() if each else [] for each in (seed.get(path), new))
-            if new and b"\0" in new.content:
-                yield f"+++ b/{path}: {len(new.content)} bytes that are not text"
-            else:
-                yield from unified_diff(old, now, f"a/{path}", f"b/{path}", n=10, lineterm="")
-
-    return "\n".join(lines())

@@ -161,7 +161,7 @@ def fault(state: State) -> str | None:
         return f"evaluator_error: {state.evaluator_error}"
     verdict = state.seed.verdict
     if verdict and verdict.score is None and not state.manifest.workspace.seed_may_fail:
-        reason = verdict.private_reason or verdict.reason
+        reason = verdict.full_reason
         return f"the seed does not score ({verdict.kind}): {reason}"
     # Until some program has scored, nothing shows that the evaluator can score any.
     if not state.leader and (doubter := state.evaluator_doubted_by) and (its := doubter.first):
@@ -169,7 +169,7 @@ def fault(state: State) -> str | None:
             "the evaluator may be broken, since it has scored no program and failed on "
             f"{name_of(doubter.number)}. If it is, mend it and run harness resume --rescore. If "
             "not, have it raise Invalid for such an answer. The cause: "
-            f"{its.private_reason or its.reason}"
+            f"{its.full_reason}"
         )
     failed = None if state.generation else state.seed.measured.get(("holdout", 0))
     # A better program may keep a limit that the seed breaks, unless the two must be compared.

@@ -77,12 +77,8 @@ def is_worth_repair(state: State, attempt: Attempt, winners: Collection[Attempt]
 
 
 def _shortfall(state: State, best: Attempt) -> str | None:
-    objective, share = state.manifest.objective, state.manifest.search.prune_below
-    score, benchmark = best.score, objective.benchmark
-    if not share or score is None or benchmark is None or benchmark <= 0:
+    manifest, score, bar = state.manifest, best.score, state.manifest.pruning_bar
+    if score is None or bar is None or manifest.objective.sign * (score - bar) >= 0:
         return None
-    if objective.direction == "maximize" and score < share * benchmark:
-        return f"its best, {score:.7g}, is under {share:g} of the benchmark"
-    if objective.direction == "minimize" and score > benchmark / share:
-        return f"its best, {score:.7g}, is over 1/{share:g} of the benchmark"
-    return None
+    side = "under " if manifest.objective.sign > 0 else "over 1/"
+    return f"its best, {score:.7g}, is {side}{manifest.search.prune_below:g} of the benchmark"

@@ -95,6 +95,11 @@ class State:
         return len(self.attempts) - 1 - sum(number > SEED for number in self.pending)
 
     @property
+    def last_request(self) -> int:
+        """The number of the latest that was taken from the journal's inbox."""
+        return self.steering[-1].request if self.steering else 0
+
+    @property
     def overlaps(self) -> bool:
         """Whether a free slot gets work at once. What is planned then depends on timing."""
         manifest = self.manifest

@@ -7,7 +7,7 @@ from typing import Any
 
 from harness.agents.snapshot import Snapshot, snapshots
 from harness.model import SEED, Verdict
-from harness.search.state import Attempt, State
+from harness.search.state import Attempt, State, name_of
 from harness.store.runs import StoredRun
 from harness.ui.text import clock, count, number, on_split, one_line, spend
 from harness.ui.transcript import conversation
@@ -51,7 +51,7 @@ def name(work: Attempt) -> str:
         return f"review of attempt {assignment.parent}"
     if work.number < 0:
         return f"{assignment.operator} of generation {assignment.generation}"
-    return f"attempt {work.number}" if work.number else "the seed"
+    return name_of(work.number)
 
 
 def standing(state: State, work: Attempt, is_running: bool) -> str:

@@ -2,13 +2,11 @@
 
 import time
 from collections import Counter, defaultdict
-from difflib import unified_diff
-from io import StringIO
 from typing import Any
 
 from harness.errors import Fault, some
 from harness.git import git
-from harness.model import SEED, Assignment
+from harness.model import SEED, Assignment, patch
 from harness.search import orchestrator, review
 from harness.search.grid import feature, front
 from harness.search.noise import interval
@@ -184,7 +182,7 @@ def _notices(state: State, run: str, best_score: float | None) -> list[str]:
         )
     for attempt in dict.fromkeys(each.number for each in (state.best, state.seed) if each):
         if verdict := sessions.failed_holdout(state.attempts[attempt]):
-            cause = one_line(verdict.private_reason or verdict.reason, 300)
+            cause = one_line(verdict.full_reason, 300)
             who = "winner" if attempt else "seed"
             found.append(f"The {who} failed on the holdout ({verdict.kind}): {cause}")
     crowded = (crowded_limit(*each, state.judged) for each in limit_hits(state).items())
@@ -195,7 +193,7 @@ def _withheld(state: State, run: str) -> list[str]:
     """The latest few, each with its reason."""
     return [
         f"Attempt {each.number} is {verdict.kind}: "
-        f"{one_line(verdict.private_reason or verdict.reason, 300).rstrip('.')}. "
+        f"{one_line(verdict.full_reason, 300).rstrip('.')}. "
         f"To overrule that: harness revive {run} {each.number}"
         for each in state.attempts.values()
         if (verdict := each.withheld) and not each.revoked
@@ -359,7 +357,7 @@ def attempt(attempt: Attempt) -> View:
         "verdict": verdict and verdict.kind,
         "score": attempt.reported_score,
         "metrics": (attempt.figures.get("train") or verdict.metrics) if verdict else {},
-        "reason": verdict and (verdict.private_reason or verdict.reason),
+        "reason": verdict and verdict.full_reason,
         "summary": attempt.summary,
         "skills": list(assignment.skills),
         "usd": spend.usd,
@@ -459,19 +457,7 @@ def _patch(run: StoredRun, number: int, key: str) -> str:
     """From an attempt's program to another that its session wrote, which no commit holds."""
     if not key or number < 0:
         return ""
-    programs, lines = (run.changes(number), run.program(key)), []
-    for path in sorted({*programs[0], *programs[1]}):
-        old, new = (each.get(path, run.seed.get(path)) for each in programs)
-        names = f"a/{path}" if old else "/dev/null", f"b/{path}" if new else "/dev/null"
-        if old == new:
-            continue
-        if any(each and b"\0" in each.content for each in (old, new)):
-            lines.append(f"Binary files {names[0]} and {names[1]} differ\n")
-            continue
-        before, after = (list(StringIO(each.text if each else "")) for each in (old, new))
-        for line in unified_diff(before, after, *names):
-            lines.append(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n")
-    return "".join(lines)
+    return patch(run.seed, run.changes(number), run.program(key), context=3)
 
 
 def diff(run: StoredRun, before: int, after: int, *options: str) -> str:

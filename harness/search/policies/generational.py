@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import cycle, islice, repeat
 
+from harness.manifest import MOST_TUNER_EVALUATIONS
 from harness.model import SEED, Operator
 from harness.resolved_agent import resolve
 from harness.search import budget
@@ -12,7 +13,6 @@ from harness.search.selection import WINNERS_SHOWN, champion, is_worth_repair, p
 from harness.search.state import Attempt, Lineage, State
 
 _STALL_GENERATIONS, _TIME_TO_GROW = 2, 5
-_TUNER_EVALUATIONS = 240  # The most that it makes by default.
 _FRUITLESS_TUNINGS = 2  # In a row, after which the tuner is left alone.
 Move = tuple[Operator, list[int]]  # With its parents.
 Variations = Callable[[State, list[Attempt], int], Iterator[Move]]  # For this generation.
@@ -119,7 +119,7 @@ def _is_worth_tuning(state: State, leader: Attempt, generation: int) -> bool:
     is_new = leader.number != SEED and not leader.children and leader.assignment.kind != "tune"
     has_had_turn = any(x.assignment.kind == "tune" for x in state.generations.get(generation, ()))
     each_takes = leader.first.seconds if leader.first else 0
-    seconds = (search.tuner_evaluations or _TUNER_EVALUATIONS) * each_takes
+    seconds = (search.tuner_evaluations or MOST_TUNER_EVALUATIONS) * each_takes
     is_hopeful = not state.is_noisy and state.fruitless_tunings < _FRUITLESS_TUNINGS
     return is_new and not has_had_turn and is_hopeful and 0 < seconds <= state.mean_session_seconds
 
