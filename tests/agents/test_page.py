@@ -1,5 +1,6 @@
 """The examples in docs/agents.md."""
 
+import os
 import re
 import shlex
 import shutil
@@ -27,7 +28,8 @@ def test_the_manifest_example_defines_its_agents(toy):
 
 def test_without_their_clis_the_commands_say_what_to_install(harness, toy, tmp_path):
     (tools := tmp_path / "tools").mkdir()
-    (tools / "git").symlink_to(shutil.which("git"))
+    for path in filter(None, map(shutil.which, ("git", "bwrap"))):
+        (tools / os.path.basename(path)).symlink_to(path)
     lines = (
         re.search(r"```sh\n(.*?)```", PAGE, re.S)[1].replace("my_problem", str(toy)).splitlines()
     )
