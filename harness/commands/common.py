@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from harness.errors import UserError
+from harness.errors import Fault, UserError
 from harness.folder import Folder
 from harness.problem.contents import Problem
 from harness.problem.edits import EditRules, Submission
@@ -79,7 +79,7 @@ def every_run() -> Iterator[StoredRun]:
     for name in run_names():
         try:
             yield open_run(name)
-        except UserError as error:
+        except (UserError, Fault) as error:
             tell(f"Left out: {error}")
 
 

@@ -10,7 +10,7 @@ from functools import lru_cache
 from itertools import count
 from pathlib import Path
 
-from harness.errors import UserError, suggestion
+from harness.errors import Fault, UserError, suggestion
 from harness.events import Event, RunStarted
 from harness.model import Answers, Blobs, Changes, Files, Purpose
 from harness.search import fold
@@ -48,8 +48,11 @@ class _Files:
         """When each run was created. Given a name, it may leave the others out."""
         found: dict[str, float] = {}
         for path in self._runs.glob(f"{name or '*'}/{_JOURNAL}"):
-            with closing(Sqlite(path)) as db:
-                found.update(zip([path.parent.name], begun_runs(db).values()))
+            try:
+                with closing(Sqlite(path)) as db:
+                    found.update(zip([path.parent.name], begun_runs(db).values()))
+            except Fault:  # It must not hide the others. Opening it says what is wrong.
+                found[path.parent.name] = path.stat().st_mtime
         return found
 
     def claim(self, name: str) -> bool:

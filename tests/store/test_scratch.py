@@ -41,5 +41,6 @@ def test_a_copy_of_a_run_leaves_the_original_its_scratch(harness, toy, one_attem
         each.write_text("not what was stored" * 100)
     notes = {each["run"]: each["note"] for each in harness.json("clean")}
     assert set(notes) == {"broken", "toy-1"} and "broken" in notes["broken"]
+    assert [each["run"] for each in harness.json("runs")] == ["toy-1"]
     harness.json("clean", "toy-1", "--delete")
     assert not list(harness.scratch.iterdir())
