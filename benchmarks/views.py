@@ -34,7 +34,7 @@ def open_dashboard(page: Page) -> dict[str, float]:
             page.locator("#charts svg").first.wait_for()
             clock.append(time.perf_counter())
             drawing = sum(server.cpu_times()[:2]) - starting
-            page.locator("#winner a").click()
+            page.locator("#winner a").first.click()
             page.get_by_role("dialog").wait_for()
             clock.append(time.perf_counter())
         finally:
