@@ -7,7 +7,7 @@ AGENT = """
 import subprocess
 def sh(script):
     return subprocess.check_output(["sh", "-ec", script], text=True).splitlines()
-seen = sh("git status --short; git stash list; git log --all --format=%s")
+seen = sh("git status --short; git stash list; git log --topo-order --all --format=%s")
 seen += sh("git for-each-ref --format='%(refname)'")
 answer(10 + attempt)
 if attempt == 1:
