@@ -7,7 +7,6 @@ A `match` here that misses a case fails mypy all the same, as a missing return.
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from difflib import unified_diff
 from typing import Any, Literal, NamedTuple, cast, get_args
 
 SEED = 0  # The seed program's attempt number.
@@ -160,20 +159,6 @@ def same(one: File | None, other: File | None) -> bool:
 
 def differing(one: Changes, other: Changes) -> list[str]:
     return sorted(path for path in {*one, *other} if not same(one.get(path), other.get(path)))
-
-
-def patch(seed: Files, before: Changes, after: Changes, context: int = 10) -> str:
-    """From one program to another, for people and agents to read."""
-    lines: list[str] = []
-    for path in sorted({*before, *after}):
-        old, new = (each.get(path, seed.get(path)) for each in (before, after))
-        names = f"a/{path}" if old else "/dev/null", f"b/{path}" if new else "/dev/null"
-        if new and new != old and b"\0" in new.content:
-            lines.append(f"+++ b/{path}: {len(new.content)} bytes that are not text")
-        elif new != old:
-            was, now = (each.text.splitlines() if each else [] for each in (old, new))
-            lines += unified_diff(was, now, *names, n=context, lineterm="")
-    return "\n".join(lines)
 
 
 def digest(content: bytes) -> str:

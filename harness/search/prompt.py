@@ -20,7 +20,6 @@ from harness.model import (
     digest,
     excerpt,
     keep,
-    patch,
     shorten,
 )
 from harness.problem.contents import Problem
@@ -100,7 +99,7 @@ class PromptWriter:
     def brief_review(self, leader: Attempt, blobs: Blobs) -> Assignment:
         """It gets the whole change from the seed, and nothing of what its authors said of it."""
         state, evaluator = self.state, self.state.manifest.evaluator
-        diff = patch(self.problem.seed, {}, self.changes_of(leader.number))
+        diff = review.diff(self.problem.seed, {}, self.changes_of(leader.number))
         source = self.problem.files[evaluator.file].text.strip() if evaluator.visible else ""
         prompt = self.skills.render(
             "review",

@@ -11,7 +11,8 @@ from itertools import islice
 from typing import Any
 
 from harness.errors import UserError, suggestion
-from harness.model import SEED, Assignment, Changes, Files, excerpt, patch
+from harness.model import SEED, Assignment, Changes, Files, excerpt
+from harness.search import review
 from harness.search.state import Attempt, Lineage, State
 
 READING_COMMANDS = ("status", "attempts", "lineages", "show", "diff")
@@ -63,7 +64,7 @@ class Record:
         for number in {before, after} - self.programs.keys():
             cause = f"the program of attempt {number} is not shown to sessions"
             raise UserError("harness diff", cause, "Choose another")
-        return patch(seed, self.programs[before], self.programs[after])
+        return review.diff(seed, self.programs[before], self.programs[after])
 
     def _pair(self, names: Sequence[str]) -> tuple[int, int]:
         after = self._named(names[-1])

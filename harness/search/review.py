@@ -1,8 +1,9 @@
 """The reviewer: a fresh session that reads a leader's diff before it breeds or wins."""
 
 import re
+from difflib import unified_diff
 
-from harness.model import SEED, Report, Verdict
+from harness.model import SEED, Changes, Files, Report, Verdict
 from harness.search.state import Attempt, State
 
 FIRST_NUMBER = -(10**9)  # Reviews count down from here, clear of the orchestrator's numbers.
@@ -49,3 +50,18 @@ def fault(state: State) -> str | None:
         f"the review of attempt {number} failed {TRIES} times: {failed[-1].session.verdict.reason}"
         f". Resume to try again, or pass it yourself with: harness revive {number}"
     )
+
+
+def diff(seed: Files, before: Changes, after: Changes) -> str:
+    """From one program to another, for an agent to read."""
+    lines: list[str] = []
+    for path in sorted({*before, *after}):
+        old, new = (each.get(path, seed.get(path)) for each in (before, after))
+        if new == old:
+            continue
+        if new and b"\0" in new.content:
+            lines.append(f"+++ b/{path}: {len(new.content)} bytes that are not text")
+        else:
+            was, now = (each.text.splitlines() if each else [] for each in (old, new))
+            lines += unified_diff(was, now, f"a/{path}", f"b/{path}", n=10, lineterm="")
+    return "\n".join(lines)

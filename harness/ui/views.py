@@ -2,11 +2,13 @@
 
 import time
 from collections import Counter, defaultdict
+from difflib import unified_diff
+from io import StringIO
 from typing import Any
 
 from harness.errors import Fault, some
 from harness.git import git
-from harness.model import SEED, Assignment, patch
+from harness.model import SEED, Assignment
 from harness.search import orchestrator, review
 from harness.search.grid import feature, front
 from harness.search.noise import interval
@@ -454,10 +456,25 @@ def artifacts(run: StoredRun, attempt: Attempt) -> dict[str, bytes]:
 
 
 def _patch(run: StoredRun, number: int, key: str) -> str:
-    """From an attempt's program to another that its session wrote, which no commit holds."""
+    """From an attempt's program to another that its session wrote, which no commit holds.
+
+    Unlike a reviewer's diff it is exact, so that the user can apply it.
+    """
     if not key or number < 0:
         return ""
-    return patch(run.seed, run.changes(number), run.program(key), context=3)
+    programs, lines = (run.changes(number), run.program(key)), []
+    for path in sorted({*programs[0], *programs[1]}):
+        old, new = (each.get(path, run.seed.get(path)) for each in programs)
+        names = f"a/{path}" if old else "/dev/null", f"b/{path}" if new else "/dev/null"
+        if old == new:
+            continue
+        if any(each and b"\0" in each.content for each in (old, new)):
+            lines.append(f"Binary files {names[0]} and {names[1]} differ\n")
+            continue
+        before, after = (list(StringIO(each.text if each else "")) for each in (old, new))
+        for line in unified_diff(before, after, *names):
+            lines.append(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n")
+    return "".join(lines)
 
 
 def diff(run: StoredRun, before: int, after: int, *options: str) -> str:

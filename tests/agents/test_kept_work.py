@@ -37,6 +37,7 @@ def test_the_last_word_stands_unless_it_was_cut_off_or_has_no_score(harness, toy
     assert "The session was cut off, so this attempt is" in summaries[3]
     assert "+def solve(): return 101" in harness.json("show", 1)["earlier"]
     assert "+def solve(): return 96" in harness.json("show", 4)["left"]
+    assert harness.json("show", 4)["left"].endswith("\n")  # Else git calls the patch corrupt.
     assert "+def solve(): return (" in harness("show", 3).stdout
 
 
